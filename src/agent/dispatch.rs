@@ -1,0 +1,172 @@
+//! Running a reply's tool calls: each passes the gate, and each gets a result.
+
+use super::{Action, Context, Output, Run, Tool};
+use crate::error::{Error, Result};
+use crate::gate::{Effect, Verdict};
+use crate::protocol::{Answer, Approval, Event, FileView, Message, Question, ToolCall, ToolEnd, ToolResult, ToolStart};
+use futures_util::future::{BoxFuture, ready};
+use futures_util::{StreamExt, stream};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::time::Instant;
+
+const PARALLEL_READS: usize = 8;
+
+pub struct Batch {
+    /// How many calls needed approval with nobody there to give it.
+    pub refused: usize,
+    /// Equal for equal results.
+    pub fingerprint: u64,
+}
+
+/// A call that has been through the gate, with its work or its refusal.
+struct Admitted<'a> {
+    call: &'a ToolCall,
+    name: String,
+    work: BoxFuture<'static, Result<Output>>,
+}
+
+struct Dispatch<'a> {
+    run: &'a Arc<Run>,
+    refused: usize,
+    results: DefaultHasher,
+    /// What was read in this batch. The model sees it only in the next step.
+    views: Vec<FileView>,
+}
+
+pub async fn run_calls(run: &Arc<Run>, calls: &[ToolCall]) -> Batch {
+    let mut dispatch = Dispatch { run, refused: 0, results: DefaultHasher::new(), views: Vec::new() };
+    let mut reads = Vec::new();
+    for call in calls {
+        let resolved = run.tools.resolve(call);
+        let name = resolved.as_ref().map_or(call.name.as_str(), |(tool, _)| tool.name).to_owned();
+        let mut start = ToolStart {
+            id: call.id.clone(),
+            verb: name.clone(),
+            name: name.clone(),
+            arguments: call.arguments.clone(),
+            ..ToolStart::default()
+        };
+        let prepared = resolved.and_then(|(tool, arguments)| prepare(run, tool, arguments, &mut start));
+        let only_reads = start.only_reads && !run.cancel.is_cancelled();
+        if !only_reads {
+            dispatch.finish(std::mem::take(&mut reads), true).await;
+        }
+        let work = if run.cancel.is_cancelled() {
+            Box::pin(ready(Err(Error::failure("Cancelled: the user interrupted the turn before this call ran."))))
+        } else {
+            run.ui.emit(Event::ToolStart(start.clone()));
+            dispatch.admit(prepared, &start).await.unwrap_or_else(|error| Box::pin(ready(Err(error))))
+        };
+        match (Admitted { call, name, work }, only_reads) {
+            (read, true) => reads.push(read),
+            (change, false) => dispatch.finish(vec![change], false).await,
+        }
+    }
+    dispatch.finish(reads, true).await;
+    dispatch.views.iter().for_each(|view| run.conversation.seen.lock().add(view));
+    Batch { refused: dispatch.refused, fingerprint: dispatch.results.finish() }
+}
+
+enum Prepared {
+    Schema(String),
+    Action(Box<dyn Action>, Context),
+}
+
+fn prepare(
+    run: &Arc<Run>,
+    tool: &Tool,
+    arguments: Option<serde_json::Value>,
+    start: &mut ToolStart,
+) -> Result<Prepared> {
+    let Some(arguments) = arguments else {
+        (start.verb, start.subject, start.only_reads) = ("look up".into(), tool.name.into(), true);
+        return Ok(Prepared::Schema(tool.schema()));
+    };
+    start.verb = tool.verb.into();
+    let action = tool.action(&arguments)?;
+    (start.subject, start.arguments) = (action.subject(), arguments);
+    let effects = action.effects(&run.workspace)?;
+    start.only_reads = !effects.is_empty() && effects.iter().all(|effect| matches!(effect, Effect::Read(_)));
+    Ok(Prepared::Action(action, Context { run: run.clone(), effects }))
+}
+
+impl Dispatch<'_> {
+    async fn admit(
+        &mut self,
+        prepared: Result<Prepared>,
+        start: &ToolStart,
+    ) -> Result<BoxFuture<'static, Result<Output>>> {
+        let (action, cx) = match prepared? {
+            Prepared::Schema(schema) => return Ok(Box::pin(ready(Ok(Output::new(schema, "its schema"))))),
+            Prepared::Action(action, cx) => (action, cx),
+        };
+        match self.run.gate.judge(&cx.effects) {
+            Verdict::Allow => {}
+            Verdict::Deny(reason) => return Err(Error::failure(format!("Refused. {reason}"))),
+            Verdict::Ask { reason, rules } => {
+                let change = action.preview(&cx)?;
+                self.approve(Approval {
+                    verb: start.verb.clone(),
+                    subject: start.subject.clone(),
+                    reason,
+                    change,
+                    rules,
+                })
+                .await?;
+            }
+        }
+        Ok(action.run(cx))
+    }
+
+    async fn approve(&mut self, approval: Approval) -> Result<()> {
+        let question = self.run.ui.ask(Question::Approve(approval));
+        match self.run.cancel.run_until_cancelled(question).await.unwrap_or(Answer::No) {
+            Answer::Yes | Answer::Always => Ok(()),
+            Answer::Text(words) => Err(Error::failure("The user said no.").hint(format!("They added: {words}"))),
+            Answer::Absent => {
+                self.refused += 1;
+                Err(Error::failure("Refused: this needs approval, and there is nobody to ask.")
+                    .hint("The user can allow it with --yolo, or by running telex at a terminal."))
+            }
+            _ => Err(Error::failure("The user said no.")
+                .hint("Do not try it another way. Ask what they would like instead.")),
+        }
+    }
+
+    /// Runs the calls side by side, and records their results in order.
+    async fn finish(&mut self, calls: Vec<Admitted<'_>>, only_reads: bool) {
+        let run = self.run;
+        let work: Vec<_> = calls.into_iter().map(|admitted| timed(admitted, run, only_reads)).collect();
+        let mut outputs = stream::iter(work).buffered(PARALLEL_READS);
+        while let Some((mut end, output)) = outputs.next().await {
+            let Output { text, summary, failed, images, view, change } = output;
+            text.hash(&mut self.results);
+            let result = Message::Tool(ToolResult {
+                call_id: end.id.clone(),
+                text: text.clone(),
+                failed,
+                images,
+                view: view.clone(),
+            });
+            if only_reads {
+                self.views.extend(view);
+                run.conversation.chat.lock().add(result);
+            } else {
+                // A read of the version that this call replaced must not count later.
+                self.views.retain(|read| view.as_ref().is_none_or(|written| written.path != read.path));
+                run.conversation.add(result);
+            }
+            (end.output, end.summary, end.failed, end.change) = (text, summary, failed, change);
+            run.ui.emit(Event::ToolEnd(end));
+        }
+    }
+}
+
+async fn timed(Admitted { call, name, work }: Admitted<'_>, run: &Run, only_reads: bool) -> (ToolEnd, Output) {
+    let began = Instant::now();
+    // A read can be abandoned. Anything else ends by itself, so that its result is the truth.
+    let result = if only_reads { run.cancel.run_until_cancelled(work).await } else { Some(work.await) };
+    let output = result.unwrap_or_else(|| Err(Error::failure("Cancelled by the user."))).unwrap_or_else(Output::from);
+    (ToolEnd { id: call.id.clone(), name, elapsed: began.elapsed(), ..ToolEnd::default() }, output)
+}

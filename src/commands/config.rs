@@ -1,0 +1,127 @@
+//! `/config` and `telex config`.
+
+use super::{Flow, wizard};
+use crate::app::{App, Launch};
+use crate::config::{self, Entry, Origin, Settings, table};
+use crate::error::{Error, Result};
+use crate::protocol::{Report, Ui};
+use crate::{store, text};
+
+pub async fn run(app: &App, arguments: &str) -> Result<Flow> {
+    match text::first_word(arguments) {
+        ("" | "show" | "list" | "get", key) => show(app, key)?,
+        ("init", _) => init(app).await?,
+        ("set-model", "") => {
+            return Err(Error::usage("Name the model.").hint("For example: telex config set-model work/qwen3-coder"));
+        }
+        ("set-model", reference) => {
+            let current = app.model().ok().map(|model| model.provider.name);
+            let model = app.setup().providers.model(reference, current.as_deref());
+            // A provider that only this run's flags or variables define means nothing in the file.
+            let name = model.as_ref().ok().filter(|model| model.provider.name != "custom").map(|model| model.name());
+            set(&app.launch, &app.ui, "model", name.as_deref().unwrap_or(reference))?;
+            app.reload()?;
+            model.map_or_else(|error| app.ui.warn(error.to_string()), |model| app.set_model(model));
+        }
+        _ => {
+            let key = without_settings(&app.launch, &app.ui, arguments).ok_or_else(|| {
+                Error::usage(format!("config has no \"{arguments}\"."))
+                    .hint("Use show, set KEY VALUE, unset KEY, set-model MODEL or init.")
+            })??;
+            app.reload()?;
+            let setup = app.setup();
+            if let Some(entry) =
+                setup.settings.in_force().iter().find(|e| e.path.join(".") == key && e.origin > Origin::User)
+            {
+                app.ui.warn(format!("Here it is overridden ({}): {key} is {}.", entry.origin.name(), entry.masked()));
+            } else if let (true, Ok(model)) = (key == "model", setup.providers.starting_model()) {
+                app.set_model(model);
+            }
+        }
+    }
+    Ok(Flow::Continue)
+}
+
+/// `set` and `unset`, which must work when the settings do not load, so that they can be mended.
+/// Returns the key that was changed.
+pub fn without_settings(launch: &Launch, ui: &Ui, arguments: &str) -> Option<Result<String>> {
+    let (action, rest) = text::first_word(arguments);
+    let (key, value) = match text::first_word(rest) {
+        (pair, _) if pair.contains('=') => rest.split_once('=')?,
+        other => other,
+    };
+    let done = match action {
+        "set" if value.is_empty() => {
+            Err(Error::usage("set needs a key and a value.").hint("For example: telex config set temperature 0.2"))
+        }
+        "set" => set(launch, ui, key, value),
+        "unset" => unset(launch, ui, key),
+        _ => return None,
+    };
+    Some(done.map(|()| key.to_owned()))
+}
+
+fn set(launch: &Launch, ui: &Ui, key: &str, text: &str) -> Result<()> {
+    let entry = Entry::parse(key, text, Origin::User, key)?;
+    config::edit(&launch.dirs.settings_file(), &entry.path, |_| Ok(Some(entry.value.clone())))?;
+    ui.say(format!("Set {key} to {}.", entry.masked()));
+    Ok(())
+}
+
+fn unset(launch: &Launch, ui: &Ui, key: &str) -> Result<()> {
+    let mut was_set = true;
+    config::edit(&launch.dirs.settings_file(), &table::split(key), |old| {
+        was_set = old.is_some();
+        if was_set { Ok(None) } else { table::find(key).map(|_| None) }
+    })?;
+    ui.say(if was_set { format!("Removed {key}.") } else { format!("{key} was not set.") });
+    Ok(())
+}
+
+/// Each setting's key and its value in words, in the table's order.
+fn values(settings: &Settings) -> Vec<(String, String)> {
+    let (entries, mut rows) = (settings.in_force(), Vec::new());
+    for setting in table::SETTINGS {
+        let own = entries.iter().filter(|entry| entry.setting.key == setting.key);
+        let own: Vec<_> =
+            own.map(|entry| (entry.path.join("."), format!("{} ({})", entry.masked(), entry.origin.name()))).collect();
+        if own.is_empty() && !setting.key.contains('*') {
+            let default = setting.default.trim_matches('"');
+            rows.push((
+                setting.key.into(),
+                if default.is_empty() { "not set".into() } else { format!("{default} (default)") },
+            ));
+        }
+        rows.extend(own);
+    }
+    rows
+}
+
+fn show(app: &App, key: &str) -> Result<()> {
+    let mut rows = values(&app.setup().settings);
+    rows.retain(|(name, _)| name.starts_with(key));
+    if rows.is_empty() {
+        table::find(key)?;
+        rows.push((key.into(), "not set".into()));
+    }
+    app.ui.report(Report::Rows(app.launch.dirs.settings_file().display().to_string(), rows));
+    Ok(())
+}
+
+/// The wizard, or where nobody can answer it, a file to start from.
+async fn init(app: &App) -> Result<()> {
+    if app.ui.0.is_attended() {
+        return wizard::run(app).await;
+    }
+    let (path, mut existed) = (app.launch.dirs.settings_file(), false);
+    store::update(&path, |text| {
+        existed = text.is_some();
+        Ok(text.unwrap_or(config::STARTER.into()))
+    })?;
+    app.ui.say(format!(
+        "{} {}. At a terminal, this command asks for a provider.",
+        if existed { "Kept" } else { "Wrote" },
+        path.display()
+    ));
+    Ok(())
+}

@@ -1,0 +1,122 @@
+//! The first run: provider, key and model, each checked against the endpoint before any is saved.
+
+use super::model;
+use crate::app::App;
+use crate::config::credentials::{self, Login};
+use crate::config::{self, table};
+use crate::error::Result;
+use crate::http;
+use crate::protocol::Choice;
+use crate::provider::failure::Class;
+use crate::provider::{ApiKey, Model, Provider, rows};
+
+/// What to ask next. A failed check goes back to the answer that caused it.
+#[derive(Clone, Copy)]
+enum Stage {
+    Provider,
+    Address,
+    Key,
+    Model,
+}
+
+pub async fn run(app: &App) -> Result<()> {
+    let (ui, setup) = (&app.ui, app.setup());
+    let mut provider = Provider::custom(rows::CUSTOM.name, "");
+    let mut stage = Stage::Provider;
+    let model = loop {
+        stage = match stage {
+            Stage::Provider => {
+                provider = choose_provider(app, &provider).await?;
+                if provider.row.needs_key() { Stage::Key } else { Stage::Address }
+            }
+            Stage::Address => {
+                let typed = ui.text("Address, up to /chat/completions", &provider.base_url, false).await?;
+                let address = if typed.contains("://") { typed } else { format!("http://{typed}") };
+                match http::parse_url(&address) {
+                    Ok(_) => {
+                        (provider.base_url, provider.key) = (address, None);
+                        if provider.name == rows::CUSTOM.name { Stage::Key } else { Stage::Model }
+                    }
+                    Err(error) => {
+                        ui.error(&error);
+                        Stage::Address
+                    }
+                }
+            }
+            Stage::Key => {
+                let value =
+                    ui.text(if provider.row.needs_key() { "Key" } else { "Key (empty for none)" }, "", true).await?;
+                provider.key = (!value.is_empty()).then(|| ApiKey { value, source: "what you typed".into() });
+                if provider.key.is_none() && provider.row.needs_key() { Stage::Provider } else { Stage::Model }
+            }
+            Stage::Model => {
+                let (id, checked) = match setup.providers.list_models(&provider).await {
+                    Err(failure) if matches!(failure.class, Class::Auth | Class::Unreachable | Class::Setup) => {
+                        (String::new(), Err(failure))
+                    }
+                    // Not every server lists its models.
+                    listed => {
+                        let id = model::choose(ui, &listed.unwrap_or_default(), provider.row.default_model).await?;
+                        let model = setup.providers.with(&provider, &id)?;
+                        ui.info(format!("Checking {id} at {}.", provider.address()));
+                        (id, model.check().await.map(|()| model))
+                    }
+                };
+                let failure = match checked {
+                    Ok(model) => break model,
+                    Err(failure) => failure,
+                };
+                ui.warn(failure.explain(&provider, &id).message);
+                match failure.class {
+                    Class::Auth | Class::Setup => Stage::Key,
+                    Class::BadRequest => Stage::Model,
+                    _ => Stage::Provider,
+                }
+            }
+        };
+    };
+    save(app, &model)
+}
+
+async fn choose_provider(app: &App, last: &Provider) -> Result<Provider> {
+    let kinds = [
+        Choice::new("OpenRouter", "one key for hundreds of models"),
+        Choice::new("A local server", "Ollama, llama.cpp, LM Studio or vLLM"),
+        Choice::new("A custom address", "any OpenAI-compatible endpoint"),
+        Choice::new("Another provider", "OpenAI, Anthropic, Gemini, DeepSeek and more"),
+    ];
+    let name = match app.ui.pick("Provider", kinds.into()).await? {
+        0 => "openrouter",
+        2 => return Ok(Provider::custom(rows::CUSTOM.name, if last.row.needs_key() { "" } else { &last.base_url })),
+        kind => {
+            let rows: Vec<_> = rows::ROWS.iter().filter(|row| row.needs_key() == (kind == 3)).collect();
+            rows[app
+                .ui
+                .pick("Which one", rows.iter().map(|row| Choice::new(row.title, row.base_url)).collect())
+                .await?]
+                .name
+        }
+    };
+    app.setup().providers.get(name).cloned()
+}
+
+fn save(app: &App, model: &Model) -> Result<()> {
+    let (provider, dirs) = (&model.provider, &app.launch.dirs);
+    let set =
+        |key: &str, value: &str| config::edit(&dirs.settings_file(), &table::split(key), |_| Ok(Some(value.into())));
+    if let Some(key) = &provider.key {
+        credentials::save(
+            dirs,
+            &provider.name,
+            Login { api_key: key.value.clone(), base_url: provider.base_url.clone() },
+        )?;
+    }
+    if !provider.row.needs_key() {
+        set(&format!("providers.{}.baseUrl", provider.name), &provider.base_url)?;
+    }
+    set("model", &model.name())?;
+    app.reload()?;
+    app.set_model(app.setup().providers.model(&model.name(), None)?);
+    app.ui.say(format!("{} works. Saved in {}.", model.name(), app.workspace().show(&dirs.settings_file())));
+    Ok(())
+}

@@ -1,0 +1,156 @@
+//! The file format: a header line, then one entry a line, each naming its parent.
+
+use crate::error::{Cannot, Error, Result};
+use crate::protocol::{Head, Message, Step};
+use crate::store;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use std::collections::HashMap;
+use std::fs::{File, TryLockError};
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub const FORMAT_VERSION: u64 = 1;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum Record {
+    Head(Arc<Head>),
+    Message(Arc<Message>),
+    Plan {
+        steps: Vec<Step>,
+    },
+    Model {
+        name: String,
+    },
+    /// Written by a later release, in the same format version.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry<R> {
+    id: u64,
+    /// 0 for the first entry.
+    parent: u64,
+    /// Milliseconds since 1970.
+    time: i64,
+    #[serde(flatten)]
+    record: R,
+}
+
+pub struct Log {
+    path: PathBuf,
+    /// Locked for as long as it is open.
+    file: Option<File>,
+    unwritten: Vec<u8>,
+    leaf: u64,
+    last_id: u64,
+    pub error: Option<Error>,
+}
+
+pub struct Loaded {
+    pub log: Log,
+    /// From the first entry to the leaf.
+    pub records: Vec<Record>,
+    pub damaged: usize,
+}
+
+fn now() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}
+
+impl Log {
+    pub fn new(path: PathBuf, id: &str, cwd: &Path) -> Self {
+        let header = json!({"type": "session", "version": FORMAT_VERSION, "id": id, "cwd": cwd.to_string_lossy(), "time": now()});
+        Self { path, file: None, unwritten: format!("{header}\n").into(), leaf: 0, last_id: 0, error: None }
+    }
+
+    pub fn open(path: &Path, for_writing: bool) -> Result<Loaded> {
+        let file = File::options().read(true).append(for_writing).open(path).cannot("open", path)?;
+        if for_writing && let Err(TryLockError::WouldBlock) = file.try_lock() {
+            return Err(Error::failure("That chat is open in another telex.")
+                .hint("Close it there, or add --no-session to carry on from it without saving."));
+        }
+        let (mut reader, mut line) = (BufReader::with_capacity(1 << 16, &file), Vec::new());
+        let (mut entries, mut damaged, mut whole, mut first) = (Vec::<Entry<Record>>::new(), 0, true, true);
+        while reader.read_until(b'\n', &mut line).cannot("read", path)? > 0 {
+            whole = line.ends_with(b"\n");
+            if !(std::mem::take(&mut first) && is_header(&line, path)?) {
+                match serde_json::from_slice(&line) {
+                    Ok(entry) => entries.push(entry),
+                    // A line that a crash left unfinished was never part of the chat.
+                    Err(_) => {
+                        damaged += usize::from(whole && !line.trim_ascii().is_empty() && !line.ends_with(ABANDONED))
+                    }
+                }
+            }
+            line.clear();
+        }
+        let (leaf, last_id) = (entries.last().map_or(0, |entry| entry.id), entries.iter().map(|entry| entry.id).max());
+        let unwritten = if whole { Vec::new() } else { ABANDONED.to_vec() };
+        let log =
+            Self { path: path.into(), file: Some(file), unwritten, leaf, last_id: last_id.unwrap_or(0), error: None };
+        Ok(Loaded { log, records: path_to_leaf(entries), damaged })
+    }
+
+    pub fn written_path(&self) -> Option<&Path> {
+        self.file.as_ref().map(|_| self.path.as_path())
+    }
+
+    pub fn append(&mut self, record: &Record) {
+        self.last_id += 1;
+        let entry = Entry { id: self.last_id, parent: self.leaf, time: now(), record };
+        self.leaf = self.last_id;
+        serde_json::to_writer(&mut self.unwritten, &entry).expect("a record has only string keys");
+        self.unwritten.push(b'\n');
+        self.error = self.flush().cannot("save the chat to", &self.path).err();
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            empty => {
+                let file = store::open_private(&self.path)?;
+                // Some network file systems have no locks, which is no reason to lose the chat.
+                let _ = file.try_lock();
+                empty.insert(file)
+            }
+        };
+        while !self.unwritten.is_empty() {
+            let written = file.write(&self.unwritten)?;
+            self.unwritten.drain(..written);
+        }
+        Ok(())
+    }
+}
+
+/// Closes an unfinished last line. It is white space, so a line that lacked only its end stays valid.
+const ABANDONED: &[u8] = b"\t\n";
+
+fn is_header(line: &[u8], path: &Path) -> Result<bool> {
+    match serde_json::from_slice::<Value>(line).unwrap_or_default()["version"].as_u64() {
+        Some(version) if version > FORMAT_VERSION => {
+            Err(Error::failure(format!("{} has format {version}, which a newer telex wrote.", path.display()))
+                .hint("Upgrade telex to open it."))
+        }
+        version => Ok(version.is_some()),
+    }
+}
+
+/// Follows parents back from the last entry. Where a parent is lost, the line before serves.
+fn path_to_leaf(mut entries: Vec<Entry<Record>>) -> Vec<Record> {
+    let places: HashMap<u64, usize> = entries.iter().enumerate().map(|(place, entry)| (entry.id, place)).collect();
+    let mut records = Vec::new();
+    while let Some(entry) = entries.pop() {
+        records.push(entry.record);
+        match places.get(&entry.parent) {
+            Some(place) => entries.truncate(place + 1),
+            None if entry.parent == 0 => break,
+            None => {}
+        }
+    }
+    records.reverse();
+    records
+}
