@@ -12,6 +12,7 @@ pub mod http;
 pub mod process;
 pub mod protocol;
 pub mod provider;
+pub mod rank;
 pub mod render;
 pub mod repl;
 pub mod session;

@@ -11,6 +11,7 @@ use std::fs::File;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 use tempfile::TempDir;
 
 pub struct Conversation {
@@ -20,17 +21,34 @@ pub struct Conversation {
     withheld: Vec<String>,
     shell: Mutex<Option<Arc<Shell>>>,
     temp: Mutex<Option<TempDir>>,
+    doing: Mutex<Option<(String, Instant)>>,
 }
 
 impl Conversation {
     pub fn new(chat: Chat, withheld: Vec<String>) -> Self {
         let seen = Mutex::new(Seen::from_messages(&chat.state().messages));
-        Self { chat: Mutex::new(chat), seen, withheld, shell: Mutex::default(), temp: Mutex::default() }
+        Self {
+            chat: Mutex::new(chat),
+            seen,
+            withheld,
+            shell: Mutex::default(),
+            temp: Mutex::default(),
+            doing: Mutex::default(),
+        }
     }
 
     pub fn add(&self, message: Message) {
         self.seen.lock().note(&message);
         self.chat.lock().add(message);
+    }
+
+    /// What the running turn is busy with, and since when.
+    pub fn doing(&self) -> Option<(String, Instant)> {
+        self.doing.lock().clone()
+    }
+
+    pub(super) fn set_doing(&self, what: Option<String>) {
+        *self.doing.lock() = what.map(|what| (what, Instant::now()));
     }
 
     pub(super) fn request(&self) -> (Arc<Head>, Vec<Arc<Message>>) {

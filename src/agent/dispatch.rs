@@ -55,6 +55,7 @@ pub async fn run_calls(run: &Arc<Run>, calls: &[ToolCall]) -> Batch {
         let work = if run.cancel.is_cancelled() {
             Box::pin(ready(Err(Error::failure("Cancelled: the user interrupted the turn before this call ran."))))
         } else {
+            run.conversation.set_doing(Some(format!("{} {}", start.verb, start.subject)));
             run.ui.emit(Event::ToolStart(start.clone()));
             dispatch.admit(prepared, &start).await.unwrap_or_else(|error| Box::pin(ready(Err(error))))
         };
@@ -139,16 +140,9 @@ impl Dispatch<'_> {
         let run = self.run;
         let work: Vec<_> = calls.into_iter().map(|admitted| timed(admitted, run, only_reads)).collect();
         let mut outputs = stream::iter(work).buffered(PARALLEL_READS);
-        while let Some((mut end, output)) = outputs.next().await {
-            let Output { text, summary, failed, images, view, change } = output;
-            text.hash(&mut self.results);
-            let result = Message::Tool(ToolResult {
-                call_id: end.id.clone(),
-                text: text.clone(),
-                failed,
-                images,
-                view: view.clone(),
-            });
+        while let Some((result, end)) = outputs.next().await {
+            result.text.hash(&mut self.results);
+            let (view, result) = (result.view.clone(), Message::Tool(result));
             if only_reads {
                 self.views.extend(view);
                 run.conversation.chat.lock().add(result);
@@ -157,16 +151,18 @@ impl Dispatch<'_> {
                 self.views.retain(|read| view.as_ref().is_none_or(|written| written.path != read.path));
                 run.conversation.add(result);
             }
-            (end.output, end.summary, end.failed, end.change) = (text, summary, failed, change);
             run.ui.emit(Event::ToolEnd(end));
         }
     }
 }
 
-async fn timed(Admitted { call, name, work }: Admitted<'_>, run: &Run, only_reads: bool) -> (ToolEnd, Output) {
+async fn timed(Admitted { call, name, work }: Admitted<'_>, run: &Run, only_reads: bool) -> (ToolResult, ToolEnd) {
     let began = Instant::now();
     // A read can be abandoned. Anything else ends by itself, so that its result is the truth.
     let result = if only_reads { run.cancel.run_until_cancelled(work).await } else { Some(work.await) };
-    let output = result.unwrap_or_else(|| Err(Error::failure("Cancelled by the user."))).unwrap_or_else(Output::from);
-    (ToolEnd { id: call.id.clone(), name, elapsed: began.elapsed(), ..ToolEnd::default() }, output)
+    let mut output =
+        result.unwrap_or_else(|| Err(Error::failure("Cancelled by the user."))).unwrap_or_else(Output::from);
+    let (text, images, view) = (output.text.clone(), std::mem::take(&mut output.images), output.view.take());
+    let result = ToolResult { call_id: call.id.clone(), text, failed: output.failed, images, view };
+    (result, output.into_end(&call.id, &name, began.elapsed()))
 }

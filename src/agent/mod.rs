@@ -2,6 +2,7 @@
 
 mod conversation;
 mod dispatch;
+mod execute;
 mod inbox;
 pub mod prompt;
 mod repetition;

@@ -16,6 +16,7 @@ impl Run {
         self.ui.emit(Event::TurnStart);
         self.begin(prompt);
         let result = self.steps(&mut usage).await;
+        self.conversation.set_doing(None);
         self.ui.emit(Event::TurnEnd { usage, elapsed: began.elapsed() });
         let unsaved = self.conversation.chat.lock().unsaved();
         result.and(
@@ -73,6 +74,7 @@ impl Run {
     }
 
     async fn ask_model(&self) -> Result<Reply> {
+        self.conversation.set_doing(Some(format!("waiting for {}", self.model.name())));
         let (head, messages) = self.conversation.request();
         let (request, mut assembly) =
             (Request { head: &head, messages: &messages }, Assembly::new(self.model.name(), self.ui.clone()));
@@ -82,7 +84,7 @@ impl Run {
             None => Err(Error::interrupted()),
         };
         // What the user has already read of an interrupted reply stays in the chat.
-        let partial = Reply { state: Default::default(), ..assembly.reply };
+        let partial = Reply { state: Default::default(), interrupted: true, ..assembly.reply };
         let kept = match &result {
             Ok(reply) => Some(reply),
             Err(error) => Some(&partial).filter(|_| error.kind == Kind::Interrupted && !partial.text.is_empty()),

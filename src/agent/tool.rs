@@ -3,7 +3,7 @@
 use super::Run;
 use crate::error::{Error, Result};
 use crate::gate::Effect;
-use crate::protocol::{Change, FileView, Image, ToolCall, ToolSpec};
+use crate::protocol::{Change, FileView, Image, Printed, ToolCall, ToolEnd, ToolSpec};
 use crate::text;
 use crate::workspace::Workspace;
 use futures_util::future::BoxFuture;
@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub const USE_TOOL: &str = "use_tool";
 
@@ -66,11 +67,17 @@ pub struct Output {
     pub images: Vec<Image>,
     pub view: Option<FileView>,
     pub change: Option<Change>,
+    pub printed: Option<Printed>,
 }
 
 impl Output {
     pub fn new(text: impl Into<String>, summary: impl Into<String>) -> Self {
         Self { text: text.into(), summary: summary.into(), ..Self::default() }
+    }
+
+    pub fn into_end(self, id: &str, name: &str, elapsed: Duration) -> ToolEnd {
+        let Self { text: output, summary, failed, change, printed, .. } = self;
+        ToolEnd { id: id.into(), name: name.into(), output, summary, failed, change, printed, elapsed }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Assembly: from flags and files to something that can take a turn.
 
+pub mod mentions;
 pub mod preview;
 
 use crate::agent::{Conversation, Inbox, Limits, Run, Toolbox, prompt};
@@ -9,7 +10,7 @@ use crate::gate::{Gate, Mode};
 use crate::http::Http;
 use crate::protocol::{Prompt, Ui};
 use crate::provider::{Model, Overrides, Providers, rows};
-use crate::session::{Chat, Record, Sessions};
+use crate::session::{Chat, Record, Sessions, UnsentFile};
 use crate::tools::Filter;
 use crate::workspace::Workspace;
 use parking_lot::Mutex;
@@ -62,7 +63,7 @@ impl Launch {
         Ok(Setup { settings, providers })
     }
 
-    fn sessions(&self) -> Sessions {
+    pub fn sessions(&self) -> Sessions {
         Sessions::new(&self.dirs, &self.workspace.root)
     }
 
@@ -98,6 +99,14 @@ impl App {
         let mut warnings = setup.settings.warnings.clone();
         let chat = match flags.resume.as_deref() {
             None => launch.new_chat(),
+            // The first message was still being typed when the connection dropped.
+            Some("")
+                if launch.sessions().newest().is_err()
+                    && ui.0.is_attended()
+                    && !UnsentFile::orphans(&launch.sessions().folder).is_empty() =>
+            {
+                launch.new_chat()
+            }
             Some(id) => {
                 let path = if id.is_empty() { launch.sessions().newest() } else { launch.sessions().find(id) }?;
                 let (chat, notice) = Chat::open(&path, !flags.no_session)?;

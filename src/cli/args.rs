@@ -21,6 +21,10 @@ pub struct Args {
     #[arg(allow_negative_numbers = true)]
     pub text: Vec<String>,
 
+    /// Plain text, for screen readers and simple terminals
+    #[arg(long)]
+    plain: bool,
+
     /// Print the answer and exit. Implied when stdin is not a terminal
     #[arg(short, long, help_heading = "Print mode")]
     pub print: bool,
@@ -122,6 +126,7 @@ impl Args {
             ("--max-tokens", table::MAX_TOKENS.name, self.max_tokens.as_deref()),
             ("--system-prompt", table::SYSTEM_PROMPT.name, self.system_prompt.as_deref()),
             ("--mode", table::MODE.name, self.mode.as_deref().or(self.yolo.then_some("yolo"))),
+            ("--plain", table::PLAIN.name, self.plain.then_some("true")),
             ("--max-steps", table::MAX_STEPS.name, self.max_steps.as_deref()),
         ];
         let given =

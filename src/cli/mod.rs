@@ -3,7 +3,7 @@
 mod args;
 
 use crate::app::{App, Launch, preview};
-use crate::commands::{self, Input};
+use crate::commands::{self, Flow, Input};
 use crate::config::Env;
 use crate::error::{Cannot, Error, Result};
 use crate::headless::{self, Printer};
@@ -122,5 +122,10 @@ async fn print(app: Arc<App>, input: Input, printer: &Printer) -> Result<u8> {
         None => work.await,
     };
     app.conversation().close().await;
-    Ok(printer.end(result.map(drop), signal))
+    let result = result.and_then(|flow| match flow {
+        Flow::Continue | Flow::Exit => Ok(()),
+        _ => Err(Error::usage("That command works only at the prompt.")
+            .hint("Run telex without -p. /last prints the last reply.")),
+    });
+    Ok(printer.end(result, signal))
 }

@@ -1,14 +1,15 @@
 //! `/config` and `telex config`.
 
-use super::{Flow, wizard};
+use super::{Flow, first, wizard};
 use crate::app::{App, Launch};
 use crate::config::{self, Entry, Origin, Settings, table};
 use crate::error::{Error, Result};
-use crate::protocol::{Report, Ui};
+use crate::protocol::{Choice, Report, Ui};
 use crate::{store, text};
 
 pub async fn run(app: &App, arguments: &str) -> Result<Flow> {
     match text::first_word(arguments) {
+        ("", _) if app.ui.0.is_attended() => return menu(app).await,
         ("" | "show" | "list" | "get", key) => show(app, key)?,
         ("init", _) => init(app).await?,
         ("set-model", "") => {
@@ -40,6 +41,66 @@ pub async fn run(app: &App, arguments: &str) -> Result<Flow> {
         }
     }
     Ok(Flow::Continue)
+}
+
+pub async fn reload(app: &App, _: &str) -> Result<Flow> {
+    app.reload()?;
+    app.setup().settings.warnings.iter().for_each(|warning| app.ui.warn(warning));
+    app.ui.say("Read the settings again.");
+    Ok(Flow::Continue)
+}
+
+pub async fn theme(app: &App, name: &str) -> Result<Flow> {
+    let name = match name {
+        "" => {
+            app.ui.report(Report::Themes);
+            if !app.ui.0.is_attended() {
+                return Ok(Flow::Continue);
+            }
+            table::THEMES[app.ui.pick("Theme", first(&[], table::THEMES)).await?]
+        }
+        name => name,
+    };
+    run(app, &format!("set theme {name}")).await
+}
+
+/// The values that a setting can have, where they can be listed.
+fn listed_values(kind: table::Kind) -> &'static [&'static str] {
+    match kind {
+        table::Kind::OneOf(words) => words,
+        table::Kind::Switch => &["true", "false"],
+        _ => &[],
+    }
+}
+
+pub fn complete(app: &App, before: &[&str]) -> Vec<Choice> {
+    let key = |(key, _): (String, String)| Choice::new(&key, table::find(&key).map_or("", |(setting, _)| setting.help));
+    match before {
+        ["set" | "unset" | "show"] => values(&app.setup().settings).into_iter().map(key).collect(),
+        ["set", key] => first(&[], table::find(key).map_or(&[], |(setting, _)| listed_values(setting.kind))),
+        ["set-model"] => super::model::complete(app, &[]),
+        _ => first(before, &["show", "set", "unset", "set-model", "init"]),
+    }
+}
+
+async fn menu(app: &App) -> Result<Flow> {
+    let rows = values(&app.setup().settings);
+    let (key, _) =
+        &rows[app.ui.pick("Settings", rows.iter().map(|(key, value)| Choice::new(key, value)).collect()).await?];
+    let setting = table::find(key)?.0;
+    let value = match listed_values(setting.kind) {
+        [] => {
+            let prompt = format!("{} ({}; - to unset)", setting.help, setting.kind.expectation());
+            app.ui.text(&prompt, "", matches!(setting.kind, table::Kind::Secret)).await?
+        }
+        words => words[app.ui.pick(setting.help, first(&[], words)).await?].into(),
+    };
+    let arguments = match value.as_str() {
+        "" => format!("show {key}"),
+        "-" => format!("unset {key}"),
+        value => format!("set {key} {value}"),
+    };
+    Box::pin(run(app, &arguments)).await
 }
 
 /// `set` and `unset`, which must work when the settings do not load, so that they can be mended.

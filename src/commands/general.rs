@@ -1,19 +1,65 @@
 //! Help, status, and starting and leaving.
 
-use super::{Command, Flow, GROUPS};
+use super::{Command, Flow, GROUPS, all, find};
 use crate::app::App;
 use crate::config::credentials;
 use crate::error::Result;
-use crate::protocol::{Event, Report};
-use crate::text::short_number;
+use crate::protocol::{Choice, Report};
+use crate::render::activity;
+use crate::text::{count, short_number};
 
-pub async fn help(app: &App, _: &str) -> Result<Flow> {
-    let row = |command: &Command| {
-        let aliases: String = command.aliases.iter().map(|alias| format!(", /{alias}")).collect();
-        (format!("/{}{aliases}", command.name), command.help.to_owned())
-    };
-    for (group, commands) in GROUPS {
-        app.ui.report(Report::Rows((*group).into(), commands.iter().map(row).collect()));
+const KEYS: &[(&str, &str)] = &[
+    ("Enter", "Send. During a turn, steer it at its next step"),
+    ("Ctrl+J, Shift+Enter, \\ then Enter", "New line"),
+    ("Alt+Enter", "During a turn, queue for after it (/queue add)"),
+    ("Esc", "Interrupt (/stop), or close a question"),
+    ("Ctrl+C", "Clear the line, or else interrupt. Twice on an empty line, exit"),
+    ("Ctrl+D", "Exit"),
+    ("Tab", "Complete a command, its arguments or an @path"),
+    ("Up, Down, Ctrl+R", "Earlier input"),
+    ("Ctrl+K", "On an empty line, find a command (/help)"),
+    ("Alt+M", "Pick a model (/model)"),
+    ("Shift+Tab", "Next mode, never yolo (/mode next)"),
+    ("Ctrl+T", "Show the reasoning (/reasoning)"),
+    ("Ctrl+O", "Show the last tool output in full (/show)"),
+    ("Ctrl+G", "Edit the draft in your editor (/edit)"),
+];
+
+fn names(command: &Command) -> String {
+    command.names().map(|name| format!("/{name}")).collect::<Vec<_>>().join(", ")
+}
+
+pub async fn help(app: &App, topic: &str) -> Result<Flow> {
+    match topic {
+        "" if app.ui.0.is_attended() => {
+            let commands = all().skip(1).map(|command| (format!("/{}", command.name), command.help));
+            let lists = [
+                ("/help keys".into(), "List the keys"),
+                ("/help all".into(), "List the commands, with their other names"),
+            ];
+            let mut choices: Vec<_> = commands.chain(lists).map(|(line, help)| Choice::new(line, help)).collect();
+            let picked = app.ui.pick("Commands", choices.clone()).await?;
+            return Ok(Flow::Send(choices.swap_remove(picked).label));
+        }
+        "" | "all" => {
+            for (group, commands) in GROUPS {
+                let mut rows: Vec<_> =
+                    commands.iter().map(|command| (names(command), command.help.to_owned())).collect();
+                rows.extend(
+                    (*group == "General")
+                        .then(|| ("!COMMAND".into(), "Run a shell command, and show it to the model".into())),
+                );
+                app.ui.report(Report::Rows((*group).into(), rows));
+            }
+        }
+        "keys" => app.ui.report(Report::Rows(
+            "Keys".into(),
+            KEYS.iter().map(|(key, does)| ((*key).into(), (*does).into())).collect(),
+        )),
+        name => {
+            let command = find(name.trim_start_matches('/'))?;
+            app.ui.say(format!("{}\n{}.", command.usage(), command.help));
+        }
     }
     Ok(Flow::Continue)
 }
@@ -54,9 +100,20 @@ pub async fn status(app: &App, _: &str) -> Result<Flow> {
         ("folder", app.workspace().cwd.display().to_string()),
         ("chat", format!("{} ({stored})", chat.id)),
     ]);
+    rows.extend(state.usage.cost.map(|cost| ("cost", activity::dollars(cost))));
+    rows.extend(
+        conversation
+            .doing()
+            .map(|(what, since)| ("now", format!("{what}, for {}", activity::duration(since.elapsed())))),
+    );
+    rows.extend(
+        Some(app.inbox.0.lock().len())
+            .filter(|waiting| *waiting > 0)
+            .map(|waiting| ("queue", count(waiting, "message"))),
+    );
     app.ui.report(Report::Rows(String::new(), rows.into_iter().map(|(name, value)| (name.into(), value)).collect()));
     if !state.plan.is_empty() {
-        app.ui.emit(Event::Plan(state.plan.clone()));
+        app.ui.report(Report::Plan(state.plan.clone()));
     }
     Ok(Flow::Continue)
 }

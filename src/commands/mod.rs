@@ -2,23 +2,37 @@
 
 mod config;
 mod general;
+mod mode;
 mod model;
+mod queue;
+mod recall;
+mod shell;
 pub mod wizard;
 
 pub use config::without_settings;
 
-use crate::app::App;
+use crate::app::{App, mentions};
+use crate::config::table::THEMES;
 use crate::error::{Error, Result};
-use crate::protocol::Prompt;
+use crate::protocol::{Choice, Prompt};
 use crate::text;
 use futures_util::future::BoxFuture;
 use std::sync::Arc;
 
-/// What the front end does next.
+/// What the front end does next. Only an interactive one can do more than continue or exit.
 #[derive(Debug, PartialEq)]
 pub enum Flow {
     Continue,
     Exit,
+    /// As if the user had sent this line.
+    Send(String),
+    /// Put this text in the draft.
+    Draft(String),
+    /// Open the draft, with this text added, in the user's editor.
+    Edit(String),
+    Copy(String),
+    PasteImage,
+    RunQueue,
 }
 
 pub struct Command {
@@ -28,6 +42,10 @@ pub struct Command {
     pub help: &'static str,
     /// Also `telex <name>`.
     pub from_shell: bool,
+    /// It runs at once during a turn. The others wait for the turn's end.
+    pub during_turn: bool,
+    /// The words that can follow the ones given.
+    pub complete: fn(&App, &[&str]) -> Vec<Choice>,
     run: for<'a> fn(&'a App, &'a str) -> BoxFuture<'a, Result<Flow>>,
 }
 
@@ -35,7 +53,10 @@ macro_rules! command {
     ($name:literal, $arguments:literal, $help:literal, $run:path $(, $field:ident = $value:expr)*) => {
         Command {
             $($field: $value,)*
-            ..Command { name: $name, aliases: &[], arguments: $arguments, help: $help, from_shell: false, run: |app, rest| Box::pin($run(app, rest)) }
+            ..Command {
+                name: $name, aliases: &[], arguments: $arguments, help: $help, from_shell: false, during_turn: false,
+                complete: |_, _| Vec::new(), run: |app, rest| Box::pin($run(app, rest)),
+            }
         }
     };
 }
@@ -44,18 +65,38 @@ macro_rules! command {
 #[allow(clippy::needless_update)]
 pub const GROUPS: &[(&str, &[Command])] = &[
     ("General", &[
-        command!("help", "", "List the commands", general::help),
-        command!("status", "", "Show the model, mode, chat and plan", general::status),
-        command!("config", "[show|set KEY VALUE|unset KEY|set-model MODEL|init]", "Show or change settings", config::run, aliases = &["settings"], from_shell = true),
-        command!("exit", "", "Leave telex", general::exit, aliases = &["quit"]),
+        command!("help", "[all|keys|COMMAND]", "Find a command, or list them all", general::help, during_turn = true, complete = |_, before| first(before, &["all", "keys"])),
+        command!("status", "", "Show the model, mode, plan and what is going on", general::status, during_turn = true),
+        command!("config", "[show|set KEY VALUE|unset KEY|set-model MODEL|init]", "Show or change settings", config::run, aliases = &["settings"], from_shell = true, complete = config::complete),
+        command!("theme", "[NAME]", "Preview the themes and save one", config::theme, complete = |_, before| first(before, THEMES)),
+        command!("reload", "", "Read the settings again", config::reload),
+        command!("copy", "[code [N]]", "Copy the last reply, or a code block of it", recall::copy, during_turn = true, complete = |_, before| first(before, &["code"])),
+        command!("exit", "", "Leave telex", general::exit, aliases = &["quit"], during_turn = true),
+    ]),
+    ("Input and output", &[
+        command!("queue", "[add TEXT|edit N|rm N|clear|run]", "List, add, edit or withdraw waiting messages", queue::run, during_turn = true, complete = |_, before| first(before, &["add", "edit", "rm", "clear", "run"])),
+        command!("stop", "", "Interrupt the turn", queue::stop, during_turn = true),
+        command!("edit", "[TEXT]", "Write the message in your editor", queue::edit, during_turn = true),
+        command!("paste", "", "Attach the image on the clipboard", queue::paste, during_turn = true),
+        command!("last", "[code [N]]", "Repeat the last reply, or a code block of it", recall::last, during_turn = true, complete = |_, before| first(before, &["code"])),
+        command!("show", "[N]", "Show the last tool output in full, or the Nth from last", recall::show, during_turn = true),
+        command!("reasoning", "", "Show the model's reasoning", recall::reasoning, during_turn = true),
     ]),
     ("Models", &[
-        command!("model", "[MODEL]", "Switch this chat's model", model::switch, aliases = &["models", "provider"]),
+        command!("model", "[MODEL]", "Switch this chat's model", model::switch, aliases = &["models", "provider"], complete = model::complete),
     ]),
     ("Chats", &[
         command!("new", "", "Start a new chat", general::new_chat, aliases = &["clear"]),
     ]),
+    ("Safety", &[
+        command!("mode", "[default|normal|plan|yolo|next]", "Choose what runs unasked", mode::run, during_turn = true, complete = mode::complete),
+    ]),
 ];
+
+/// Completions for a command's first argument.
+fn first(before: &[&str], words: &[&str]) -> Vec<Choice> {
+    words.iter().filter(|_| before.is_empty()).map(|word| Choice::new(*word, "")).collect()
+}
 
 pub fn all() -> impl Iterator<Item = &'static Command> + Clone {
     GROUPS.iter().flat_map(|(_, commands)| *commands)
@@ -82,6 +123,12 @@ pub fn find(name: &str) -> Result<&'static Command> {
     })
 }
 
+/// The error for arguments that a command does not take.
+fn misuse(name: &str, arguments: &str) -> Error {
+    let usage = find(name).map(Command::usage).unwrap_or_default();
+    Error::usage(format!("/{name} does not take \"{}\".", text::clip(arguments, 60))).hint(format!("Use {usage}"))
+}
+
 /// A line's command name and arguments. A path such as `/etc/hosts` is not a command.
 pub fn split(line: &str) -> Option<(&str, &str)> {
     let (word, rest) = text::first_word(line);
@@ -91,7 +138,7 @@ pub fn split(line: &str) -> Option<(&str, &str)> {
 
 /// Something that the user sent.
 pub enum Input {
-    /// A command, or else a message.
+    /// A command, a `!` shell command, or else a message.
     Typed(String),
     /// Never a command.
     Message(Prompt),
@@ -101,16 +148,18 @@ pub enum Input {
 pub fn submit(app: &Arc<App>, input: Input) -> impl Future<Output = Result<Flow>> + Send + use<> {
     let (app, cancel) = (app.clone(), app.cancellation());
     async move {
-        let prompt = match input {
+        let mut prompt = match input {
             Input::Message(prompt) => prompt,
-            Input::Typed(line) => match split(&line) {
-                Some((name, rest)) => {
+            Input::Typed(line) => match (split(&line), line.strip_prefix('!')) {
+                (Some((name, rest)), _) => {
                     let finished = cancel.run_until_cancelled((find(name)?.run)(&app, rest)).await;
                     return finished.unwrap_or_else(|| Err(Error::interrupted()));
                 }
-                None => Prompt::new(line),
+                (_, Some(command)) => return shell::run(&app, command.trim(), &cancel).await,
+                _ => Prompt::new(line),
             },
         };
+        mentions::attach(&mut prompt, app.workspace(), &app.ui);
         app.turn(prompt, cancel).await.map(|()| Flow::Continue)
     }
 }

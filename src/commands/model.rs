@@ -27,6 +27,17 @@ pub async fn switch(app: &App, reference: &str) -> Result<Flow> {
     Ok(Flow::Continue)
 }
 
+/// The models that are known without asking any provider.
+pub fn complete(app: &App, before: &[&str]) -> Vec<Choice> {
+    let (setup, mut choices) = (app.setup(), Vec::new());
+    for provider in setup.providers.ready().filter(|_| before.is_empty()) {
+        let ids =
+            provider.models.iter().map(String::as_str).chain([provider.row.default_model]).filter(|id| !id.is_empty());
+        choices.extend(ids.map(|id| Choice::new(format!("{}/{id}", provider.name), "")));
+    }
+    choices
+}
+
 /// One of `ids`, with `preferred` first, or any other that the user types.
 pub async fn choose(ui: &Ui, ids: &[String], preferred: &str) -> Result<String> {
     let mut ids: Vec<_> = ids.iter().map(String::as_str).collect();

@@ -23,6 +23,9 @@ pub async fn run(app: &App) -> Result<()> {
     let (ui, setup) = (&app.ui, app.setup());
     let mut provider = Provider::custom(rows::CUSTOM.name, "");
     let mut stage = Stage::Provider;
+    if offers_plain(app) {
+        ui.say("Welcome to telex. For a screen reader or plain text, type plain and press Enter.");
+    }
     let model = loop {
         stage = match stage {
             Stage::Provider => {
@@ -78,14 +81,26 @@ pub async fn run(app: &App) -> Result<()> {
     save(app, &model)
 }
 
+fn offers_plain(app: &App) -> bool {
+    !app.setup().settings.get(table::PLAIN) && !app.launch.env.is_dumb_terminal()
+}
+
 async fn choose_provider(app: &App, last: &Provider) -> Result<Provider> {
-    let kinds = [
+    let mut kinds = vec![
         Choice::new("OpenRouter", "one key for hundreds of models"),
         Choice::new("A local server", "Ollama, llama.cpp, LM Studio or vLLM"),
         Choice::new("A custom address", "any OpenAI-compatible endpoint"),
         Choice::new("Another provider", "OpenAI, Anthropic, Gemini, DeepSeek and more"),
     ];
-    let name = match app.ui.pick("Provider", kinds.into()).await? {
+    kinds.extend(offers_plain(app).then(|| Choice::new("plain mode", "for screen readers and simple terminals")));
+    let name = match app.ui.pick("Provider", kinds).await? {
+        4 => {
+            config::edit(&app.launch.dirs.settings_file(), &table::split(table::PLAIN.name), |_| {
+                Ok(Some(true.into()))
+            })?;
+            app.reload()?;
+            return Box::pin(choose_provider(app, last)).await;
+        }
         0 => "openrouter",
         2 => return Ok(Provider::custom(rows::CUSTOM.name, if last.row.needs_key() { "" } else { &last.base_url })),
         kind => {

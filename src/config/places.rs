@@ -19,6 +19,11 @@ impl Env {
         self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 
+    /// The terminal takes no escape sequences, and hands over input a line at a time.
+    pub fn is_dumb_terminal(&self) -> bool {
+        matches!(self.get("TERM"), None | Some("dumb" | "emacs" | "cons25" | "unknown"))
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(name, value)| (name.as_str(), value.trim()))
     }

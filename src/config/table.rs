@@ -56,6 +56,7 @@ macro_rules! settings {
 use Kind::*;
 
 pub const WIRES: Kind = OneOf(&["chat"]);
+pub const THEMES: &[&str] = &["ember", "ocean", "matrix", "rose", "violet", "mono"];
 const SECONDS: Kind = Number(0.001, 86_400.0);
 
 settings! {
@@ -73,6 +74,11 @@ settings! {
     FIRST_TOKEN_TIMEOUT: f64 = "timeouts.firstToken", SECONDS, "1800", "Seconds to wait for a reply to begin";
     IDLE_TIMEOUT: f64 = "timeouts.idle", SECONDS, "600", "Seconds of silence allowed within a reply";
     COMMAND_TIMEOUT: f64 = "timeouts.command", SECONDS, "120", "Seconds that a command may run, unless the model asks for more";
+    THEME: String = "theme", OneOf(THEMES), r#""ember""#, "Colours";
+    PLAIN: bool = "plain", Switch, "false", "Plain text, for screen readers and simple terminals", variable = Some("TELEX_PLAIN");
+    EDIT_MODE: String = "editMode", OneOf(&["emacs", "vi"]), r#""emacs""#, "The keys that edit the prompt";
+    VERBOSITY: String = "verbosity", OneOf(&["quiet", "normal", "verbose"]), r#""normal""#, "How much of the tools' work is shown";
+    NOTIFY: bool = "notify", Switch, "true", "Ring and notify after a long turn, and when a question waits";
     MODE: String = "mode", OneOf(&["default", "normal", "plan", "yolo", "auto-accept"]), r#""default""#, "What runs unasked", needs_trust = true;
 }
 

@@ -21,9 +21,19 @@ pub enum Mode {
 }
 
 impl Mode {
+    pub const ALL: [Self; 4] = [Self::Default, Self::Normal, Self::Plan, Self::Yolo];
+
     pub fn parse(name: &str) -> Option<Self> {
         let name = if name == "auto-accept" { "default" } else { name };
-        [Self::Default, Self::Normal, Self::Plan, Self::Yolo].into_iter().find(|mode| mode.name() == name)
+        Self::ALL.into_iter().find(|mode| mode.name() == name)
+    }
+
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Default | Self::Normal => "Every change and command asks",
+            Self::Plan => "Reading only; changes are refused",
+            Self::Yolo => "Everything runs unasked",
+        }
     }
 
     pub fn name(self) -> &'static str {

@@ -50,6 +50,6 @@ pub fn line(event: &Event) -> Option<String> {
         Event::TurnEnd { usage, elapsed } => {
             json!({"type": "turn_end", "usage": usage, "ms": elapsed.as_millis() as u64})
         }
-        Event::Steered(_) | Event::ToolProgress(_) | Event::Plan(_) => return None,
+        Event::Steered(_) | Event::Composing(_) | Event::ToolProgress(_) | Event::Plan(_) => return None,
     }))
 }

@@ -7,11 +7,13 @@ pub use stdin::piped_input;
 
 use crate::app::App;
 use crate::error::{Kind, Result};
-use crate::protocol::{Answer, Event, Frontend, Level, Question};
-use crate::render::{Look, activity, safe};
+use crate::protocol::{Answer, Event, Frontend, Level, Question, Report, ToolEnd};
+use crate::render::activity::{self, Verbosity};
+use crate::render::markdown::Markdown;
+use crate::render::{Look, safe};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use tokio_util::sync::CancellationToken;
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -34,6 +36,9 @@ struct State {
     /// The latest reply without tool calls. It is the answer unless another follows.
     answer: String,
     line_is_open: bool,
+    /// How Markdown looks, if stdout is a terminal.
+    look: Option<Look>,
+    rendering: Option<Markdown>,
     write_error: Option<io::Error>,
     /// Events wait here until the `session` event has gone first.
     early: Option<Vec<u8>>,
@@ -50,6 +55,10 @@ impl Printer {
 
     pub fn begin(&self, app: &App) {
         let mut state = self.state.lock();
+        if let Ok(size) = rustix::termios::tcgetwinsize(io::stdout()) {
+            let width = if size.ws_col == 0 { 80 } else { size.ws_col.into() };
+            state.look = Some(Look::new(&app.setup().settings, &app.launch.env, width));
+        }
         if let Some(early) = state.early.take() {
             let opening = json::opening(&app.conversation().chat.lock().id, &app.workspace().cwd);
             self.write(&mut state, &[opening.as_bytes(), &early].concat());
@@ -87,15 +96,23 @@ impl Printer {
         }
     }
 
-    /// A pipe gets the text exactly. A terminal gets nothing that it would act on.
+    /// A pipe gets the Markdown exactly as the model wrote it.
     fn text(&self, state: &mut State, text: &str) {
-        let text = if io::stdout().is_terminal() { safe::inert(text) } else { text.into() };
-        state.line_is_open = !text.ends_with('\n');
-        self.write(state, text.as_bytes());
+        let Some(look) = state.look else {
+            state.line_is_open = !text.ends_with('\n');
+            return self.write(state, text.as_bytes());
+        };
+        let mut rendered = String::new();
+        state.rendering.get_or_insert_with(|| Markdown::new(&look)).push(text, &mut rendered);
+        self.write(state, rendered.as_bytes());
     }
 
     fn end_line(&self, state: &mut State) {
-        if state.line_is_open {
+        if let Some(rendering) = state.rendering.take() {
+            let mut rest = String::new();
+            rendering.finish(&mut rest);
+            self.write(state, rest.as_bytes());
+        } else if state.line_is_open {
             self.text(state, "\n");
         }
     }
@@ -130,13 +147,27 @@ impl Printer {
                 self.end_line(state);
                 aside(&activity::notice(Level::Warning, &text, &look));
             }
-            Event::ToolStart(start) => self.narrate(&activity::tool_start(&start)),
-            Event::ToolEnd(end) => self.narrate(&activity::tool_end(&end)),
-            Event::Plan(steps) => self.narrate(&activity::plan(&steps)),
+            Event::ToolStart(start) => self.narrate(&activity::tool_header(&start.verb, &start.subject, &look)),
+            Event::ToolEnd(end) => {
+                let end = ToolEnd { printed: None, ..end };
+                self.narrate(&activity::tool_result(&end, true, Verbosity::Quiet, &look));
+            }
+            Event::Plan(steps) => self.narrate(&activity::plan(&steps, &look)),
             Event::Notice(Level::Info, text) => self.narrate(&activity::notice(Level::Info, &text, &look)),
             Event::Notice(level, text) => aside(&activity::notice(level, &text, &look)),
-            Event::Report(report) => self.text(state, &activity::report(&report, &look)),
-            Event::TurnStart | Event::Steered(_) | Event::Text(_) | Event::Reasoning(_) | Event::ToolProgress(_) => {}
+            Event::Report(Report::Markdown(text)) => {
+                self.text(state, &text);
+                self.end_line(state);
+            }
+            Event::Report(report) => {
+                self.write(state, activity::report(&report, &state.look.unwrap_or(look)).as_bytes())
+            }
+            Event::TurnStart
+            | Event::Composing(_)
+            | Event::Steered(_)
+            | Event::Text(_)
+            | Event::Reasoning(_)
+            | Event::ToolProgress(_) => {}
         }
     }
 

@@ -14,6 +14,8 @@ pub enum Event {
     Steered(String),
     Text(String),
     Reasoning(String),
+    /// The model has begun to write a call to this tool.
+    Composing(String),
     /// The request failed and is sent again. Whatever it had streamed is void.
     Retry(String),
     MessageEnd(Reply),
@@ -49,6 +51,8 @@ pub struct ToolStart {
     /// The path or command.
     pub subject: String,
     pub only_reads: bool,
+    /// The user ran it with `!`.
+    pub by_user: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -61,7 +65,15 @@ pub struct ToolEnd {
     pub summary: String,
     pub failed: bool,
     pub change: Option<Change>,
+    pub printed: Option<Printed>,
     pub elapsed: Duration,
+}
+
+/// What a command printed: perhaps only both ends of it, and how many lines there were in all.
+#[derive(Debug, Clone, Default)]
+pub struct Printed {
+    pub text: String,
+    pub lines: usize,
 }
 
 /// A file's text before and after. `None` means that it did not, or does not, exist.
@@ -75,6 +87,18 @@ pub struct Change {
 #[derive(Debug, Clone)]
 pub enum Report {
     Text(String),
+    Markdown(String),
+    Plan(Vec<Step>),
+    /// The last reasoning that is in the chat. A front end may have newer.
+    Reasoning(String),
+    /// A call's whole result.
+    Output {
+        call_id: String,
+        title: String,
+        text: String,
+    },
+    /// A sample of each theme.
+    Themes,
     /// Names and their values, under a heading that may be empty.
     Rows(String, Vec<(String, String)>),
 }

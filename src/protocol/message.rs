@@ -81,6 +81,8 @@ pub struct Reply {
     /// The output cap ended the reply.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub cut_off: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub interrupted: bool,
     /// Signatures and the like, which go back untouched and only to the model that made them.
     #[serde(skip_serializing_if = "serde_json::Map::is_empty")]
     pub state: serde_json::Map<String, Value>,

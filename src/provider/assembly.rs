@@ -54,6 +54,11 @@ impl Assembly {
         }
     }
 
+    pub(super) fn begin_call(&mut self, index: Option<u64>, name: &str) {
+        self.calls.push(PartialCall { index, ..PartialCall::default() });
+        self.ui.emit(Event::Composing(name.into()));
+    }
+
     pub(super) fn has_begun(&self) -> bool {
         !(self.reply.text.is_empty() && self.reply.reasoning.is_empty() && self.calls.is_empty())
     }

@@ -13,7 +13,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-const MAX_IMAGE_BYTES: usize = 4 << 20;
+const MAX_IMAGE_BYTES: usize = crate::workspace::MAX_IMAGE_BYTES as usize;
 /// Room for the largest image in hexadecimal.
 const MAX_OUTPUT_BYTES: usize = 2 * MAX_IMAGE_BYTES + 64;
 /// Many terminals silently drop a longer OSC 52.

@@ -1,115 +1,136 @@
 //! The interactive front end.
+//!
+//! The main thread owns the terminal. Turns and commands run on a second thread, and reach it
+//! only through the mailbox. A [`Console`] is what differs between the rich and the plain mode.
+
+mod ask;
+mod clipboard;
+mod completion;
+mod desk;
+mod draft;
+mod history;
+mod mailbox;
+mod notify;
+mod plain;
+mod rich;
+mod session;
+mod terminal;
 
 use crate::app::App;
-use crate::commands::{self, Flow, Input, wizard};
+use crate::commands::Input;
 use crate::error::{Cannot, Result};
 use crate::process::Signals;
-use crate::protocol::{Answer, Event, Frontend, Level, Question, Ui};
-use crate::render::{Look, Theme, activity, safe};
-use futures_util::future::BoxFuture;
-use reedline::{DefaultPrompt, DefaultPromptSegment, FileBackedHistory, Reedline, Signal};
-use std::io::{self, Write};
+use crate::protocol::{Choice, Ui};
+use desk::Desk;
+use mailbox::Mailbox;
+use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use tokio::runtime::Runtime;
 
-struct Terminal(Look);
-
-fn write(text: &str) {
-    let _ = io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush());
+/// Why a console stopped waiting.
+#[derive(Debug, Clone, PartialEq)]
+enum Action {
+    /// The draft was sent, and is on the screen. With `queue`, it is for after the turn.
+    Submit {
+        queue: bool,
+    },
+    /// A key that stands for this command. The draft stays.
+    Command(&'static str),
+    /// A command that was typed beside the draft, which stays.
+    Line(String),
+    Escape,
+    CtrlC,
+    CtrlD,
+    Suspend,
+    /// A question or a result is in the mailbox.
+    Mail,
 }
 
-impl Frontend for Terminal {
-    fn emit(&self, event: Event) {
-        write(&match event {
-            Event::Text(delta) => safe::inert(&delta).into_owned(),
-            Event::MessageEnd(reply) if !reply.text.is_empty() => "\n".into(),
-            Event::ToolStart(start) => activity::tool_start(&start),
-            Event::ToolEnd(end) => activity::tool_end(&end),
-            Event::Plan(steps) => activity::plan(&steps),
-            Event::Retry(text) => activity::notice(Level::Warning, &text, &self.0),
-            Event::Notice(level, text) => activity::notice(level, &text, &self.0),
-            Event::Report(report) => activity::report(&report, &self.0),
-            _ => return,
-        });
+impl Action {
+    const NEXT_MODE: Self = Self::Command("/mode next");
+    const PICK_MODEL: Self = Self::Command("/model");
+
+    /// What Ctrl and a letter do. Those that also edit text do so unless the line is empty.
+    fn for_control(letter: char) -> Option<Self> {
+        Some(match letter {
+            'c' => Self::CtrlC,
+            'd' => Self::CtrlD,
+            'z' => Self::Suspend,
+            'k' => Self::Command("/help"),
+            't' => Self::Command("/reasoning"),
+            'o' => Self::Command("/show"),
+            'g' => Self::Command("/edit"),
+            _ => return None,
+        })
     }
 
-    fn is_attended(&self) -> bool {
-        true
-    }
-
-    fn ask(&self, question: Question) -> BoxFuture<'_, Answer> {
-        let typed = |prompt: &str| dialoguer::Input::<String>::new().with_prompt(safe::visible(prompt));
-        let agreed = |prompt: &str| {
-            let answer = typed(&format!("{prompt} (yes or no)")).interact()?;
-            Ok(if matches!(answer.trim(), "y" | "yes") { Answer::Yes } else { Answer::No })
-        };
-        let answer = match question {
-            Question::Approve(approval) => {
-                write(&activity::approval(&approval, &self.0));
-                agreed("Allow it?")
-            }
-            Question::Confirm(text) => agreed(&text),
-            Question::Pick { title, options } => {
-                let labels = options.iter().map(|option| safe::inert(&option.label));
-                let picked = dialoguer::FuzzySelect::new()
-                    .with_prompt(safe::inert(&title))
-                    .items(labels)
-                    .default(0)
-                    .interact_opt();
-                picked.map(|index| index.map_or(Answer::No, Answer::Choice))
-            }
-            Question::Text { prompt, secret: true, .. } => {
-                dialoguer::Password::new().with_prompt(prompt).allow_empty_password(true).interact().map(Answer::Text)
-            }
-            Question::Text { prompt, initial, .. } => {
-                typed(&prompt).with_initial_text(initial).interact_text().map(Answer::Text)
-            }
-        };
-        Box::pin(async { answer.unwrap_or(Answer::No) })
+    fn needs_empty_line(&self) -> bool {
+        matches!(self, Self::CtrlD | Self::Command("/help"))
     }
 }
 
+/// A line typed in answer to a question.
+struct Typed {
+    text: String,
+    /// Some of it did not come key by key.
+    pasted: bool,
+}
+
+trait Console {
+    /// Prints what arrives, and lets the user work on the draft. No prompt is left drawn.
+    fn wait(&mut self) -> io::Result<Action>;
+
+    /// Moves whatever was typed before now into the draft, so that it cannot answer a question.
+    fn set_typing_aside(&mut self) -> io::Result<()>;
+
+    /// `None` if the user closed the question.
+    fn read_answer(&mut self, prompt: &str, initial: &str, secret: bool) -> io::Result<Option<Typed>>;
+
+    fn pick(&mut self, title: &str, options: &[Choice]) -> io::Result<Option<usize>>;
+}
+
+/// Runs `first`, and then a chat if `stays`. Returns the exit code.
 pub fn run(
     runtime: Runtime,
     assemble: impl FnOnce(Ui) -> Result<Arc<App>>,
-    mut first: Option<Input>,
+    first: Option<Input>,
     stays: bool,
 ) -> Result<u8> {
-    let app = assemble(Ui(Arc::new(Terminal(Look { plain: false, theme: Theme::coloured(), width: 80 }))))?;
-    let history = FileBackedHistory::with_file(1000, app.launch.dirs.data.join("history")).unwrap_or_default();
-    let mut editor = Reedline::create().with_history(Box::new(history));
-    runtime.block_on(async {
-        let mut signals = Signals::new()?;
-        if stays && app.setup().providers.is_blank() {
-            wizard::run(&app).await?;
+    let mailbox = Arc::new(Mailbox::new().cannot("create", "a pipe")?);
+    let desk = Arc::new(Desk::new(assemble(Ui(mailbox.clone()))?, mailbox, runtime.handle().clone()));
+    let signals = {
+        let _inside = runtime.enter();
+        Signals::new()?
+    };
+    let (watcher, modes, report_panic) = (desk.clone(), desk.modes.clone(), std::panic::take_hook());
+    std::thread::spawn(move || {
+        let signal = runtime.block_on(watch(&watcher, signals));
+        // The main thread may be deep in a line editor, so the process ends from here.
+        runtime.block_on(watcher.shut_down());
+        std::process::exit(128 + i32::from(signal));
+    });
+    std::panic::set_hook(Box::new(move |panic| {
+        // A panic on another thread only fails its own task.
+        if std::thread::current().name() == Some("main") {
+            modes.restore();
         }
-        loop {
-            let model = app.model().map_or("no model".into(), |model| model.name());
-            let prompt = DefaultPrompt::new(DefaultPromptSegment::Basic(model), DefaultPromptSegment::Empty);
-            let input = match first.take() {
-                Some(input) => input,
-                None if !stays => break,
-                None => match editor.read_line(&prompt).cannot("read", "the terminal")? {
-                    Signal::Success(line) if !line.trim().is_empty() => Input::Typed(line),
-                    Signal::CtrlD => break,
-                    _ => continue,
-                },
-            };
-            let mut work = std::pin::pin!(commands::submit(&app, input));
-            let result = loop {
-                tokio::select! {
-                    result = &mut work => break result,
-                    _ = signals.next() => app.interrupt(),
-                }
-            };
-            match result {
-                Ok(Flow::Exit) => break,
-                Ok(Flow::Continue) => {}
-                Err(error) if !stays => return Err(error),
-                Err(error) => app.ui.error(&error),
-            }
+        report_panic(panic);
+    }));
+    let code = session::Session::new(desk.clone()).run(first, stays);
+    desk.runtime.block_on(desk.shut_down());
+    // A terminal that cannot be read has hung up.
+    Ok(code.unwrap_or(128 + libc::SIGHUP as u8))
+}
+
+/// Returns the first signal that is not just the Ctrl+C key.
+async fn watch(desk: &Desk, mut signals: Signals) -> u8 {
+    loop {
+        match tokio::select! { signal = signals.next() => signal, () = terminal::hang_up() => libc::SIGHUP as u8 } {
+            signal if i32::from(signal) != libc::SIGINT => return signal,
+            _ if desk.expects_interrupt.swap(false, SeqCst) => {}
+            _ if desk.look().plain => desk.mailbox.press_ctrl_c(),
+            signal => return signal,
         }
-        app.conversation().close().await;
-        Ok(0)
-    })
+    }
 }

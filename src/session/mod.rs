@@ -2,9 +2,11 @@
 
 mod find;
 mod log;
+mod unsent;
 
 pub use find::Sessions;
 pub use log::{FORMAT_VERSION, Record};
+pub use unsent::{Unsent, UnsentFile};
 
 use crate::error::{Error, Result};
 use crate::protocol::{Head, Message, Step, ToolCall, ToolResult, Usage};

@@ -1,12 +1,13 @@
 //! The user's files: where they are, how they are read, and how they are changed without loss.
 
 pub mod edit;
+pub mod paths;
 mod seen;
 mod text_file;
 pub mod walk;
 
 pub use seen::Seen;
-pub use text_file::{MAX_FILE_BYTES, TextFile, read_image};
+pub use text_file::{MAX_FILE_BYTES, MAX_IMAGE_BYTES, TextFile, read_image};
 
 use crate::error::{Cannot, Result};
 use crate::store;

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
-const MAX_IMAGE_BYTES: u64 = 4 << 20;
+pub const MAX_IMAGE_BYTES: u64 = 4 << 20;
 
 pub struct TextFile {
     pub path: PathBuf,

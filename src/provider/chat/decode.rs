@@ -126,7 +126,7 @@ fn merge_call(delta: &Value, out: &mut Assembly) {
     };
     let at = out.calls.iter().rposition(|call| index.is_none() || call.index == index).filter(continues);
     let at = at.unwrap_or_else(|| {
-        out.calls.push(PartialCall { index, ..PartialCall::default() });
+        out.begin_call(index, name);
         out.calls.len() - 1
     });
     let call = &mut out.calls[at];

@@ -46,6 +46,10 @@ pub struct Highlighter {
     styles: Vec<Style>,
 }
 
+// SAFETY: the parser's only raw pointers are to match results on the heap, which it owns alone and
+// which are tied to no thread.
+unsafe impl Send for Highlighter {}
+
 impl Highlighter {
     /// `info` is what follows the fence, as in "rust,ignore" or "python title=a.py".
     pub fn new(info: &str) -> Option<Self> {

@@ -1,0 +1,191 @@
+//! Pickers, with dialoguer, and typed answers, with the line editor.
+//!
+//! dialoguer's own text input cannot tell a paste from typing, and has no way out but Enter.
+
+use super::keys::{self, Key};
+use crate::protocol::Choice;
+use crate::render::{Theme, safe};
+use crate::repl::desk::Desk;
+use crate::repl::terminal::{self, Mode};
+use crate::repl::{Action, Typed};
+use crossterm::event::{self, Event};
+use dialoguer::FuzzySelect;
+use nu_ansi_term::{Color, Style};
+use reedline::{
+    EditCommand, EditMode, Emacs, Highlighter, Prompt, PromptEditMode, PromptHistorySearch, Reedline, ReedlineEvent,
+    ReedlineRawEvent, Signal, StyledText,
+};
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
+use std::{fmt, io};
+use unicode_width::UnicodeWidthStr;
+
+const PICKER_ROWS: usize = 12;
+
+pub fn pick(desk: &Desk, title: &str, options: &[Choice]) -> io::Result<Option<usize>> {
+    let ((width, height), theme) = (terminal::size(), desk.look().theme);
+    let column =
+        options.iter().map(|option| option.label.width()).filter(|cells| *cells < width / 2).max().unwrap_or_default();
+    // The picker erases its rows by count, so none may wrap. It measures them in bytes.
+    let row = |option: &Choice| {
+        let padding = " ".repeat(column.saturating_sub(option.label.width()));
+        let text = safe::inert(format!("{}{padding}  {}", option.label, option.detail).trim_end()).into_owned();
+        crate::text::head(&safe::fit(&text, width.saturating_sub(3), "..."), width.saturating_sub(1)).to_owned()
+    };
+    terminal::write(&format!("{}\n", theme.strong.paint(title)));
+    desk.modes.set(Mode::Picker);
+    desk.expects_interrupt.store(true, SeqCst);
+    let rows = PICKER_ROWS.min(height.saturating_sub(3)).max(1);
+    let picked = FuzzySelect::with_theme(&PickerTheme(theme))
+        .items(options.iter().map(row))
+        .default(0)
+        .max_length(rows)
+        .report(false)
+        .interact_opt();
+    desk.modes.set(Mode::Keys);
+    match picked {
+        // Ctrl+C also raised a signal, which clears the flag.
+        Err(dialoguer::Error::IO(error)) if error.kind() == io::ErrorKind::Interrupted => Ok(None),
+        other => {
+            desk.expects_interrupt.store(false, SeqCst);
+            let picked = other.map_err(io::Error::from)?;
+            terminal::write(
+                &picked
+                    .map(|index| format!("  {}\n", theme.accent.paint(safe::inert(&options[index].label))))
+                    .unwrap_or_default(),
+            );
+            Ok(picked)
+        }
+    }
+}
+
+struct PickerTheme(Theme);
+
+impl dialoguer::theme::Theme for PickerTheme {
+    fn format_fuzzy_select_prompt(&self, f: &mut dyn fmt::Write, _: &str, typed: &str, _: usize) -> fmt::Result {
+        match typed {
+            "" => write!(
+                f,
+                "  {}",
+                self.0.dim.paint(safe::fit(
+                    "Type to search · Enter picks · Esc closes",
+                    terminal::size().0.saturating_sub(3),
+                    ""
+                ))
+            ),
+            typed => write!(f, "  {}", safe::inert(typed)),
+        }
+    }
+
+    fn format_fuzzy_select_prompt_item(
+        &self,
+        f: &mut dyn fmt::Write,
+        text: &str,
+        is_active: bool,
+        _: bool,
+        _: &fuzzy_matcher::skim::SkimMatcherV2,
+        _: &str,
+    ) -> fmt::Result {
+        if is_active {
+            write!(f, "{}", self.0.accent.bold().paint(format!("› {text}")))
+        } else {
+            write!(f, "  {text}")
+        }
+    }
+}
+
+pub fn read_answer(desk: &Desk, prompt: &str, initial: &str, secret: bool) -> io::Result<Option<Typed>> {
+    let pasted = Arc::new(AtomicBool::new(false));
+    let keys = AnswerKeys { inner: Emacs::default(), pasted: pasted.clone() };
+    let mut editor = Reedline::create().with_edit_mode(Box::new(keys)).with_highlighter(Box::new(Mask(secret)));
+    editor.run_edit_commands(&[EditCommand::InsertString(initial.into())]);
+    let Signal::Success(mut text) = editor.read_line(&Label(format!("{} ", desk.look().theme.strong.paint(prompt))))?
+    else {
+        return Ok(None);
+    };
+    // Where the terminal does not mark pastes, more text straight after Enter gives one away.
+    let mut rest = crate::repl::draft::Draft::default();
+    while event::poll(Duration::from_millis(5))? {
+        match keys::classify(&event::read()?) {
+            Key::Submit { .. } => Key::Newline.apply(&mut rest),
+            key => key.apply(&mut rest),
+        }
+    }
+    let rest = rest.take();
+    if !rest.trim().is_empty() {
+        text = format!("{text}\n{rest}");
+    }
+    Ok(Some(Typed { text, pasted: pasted.load(SeqCst) }))
+}
+
+struct AnswerKeys {
+    inner: Emacs,
+    pasted: Arc<AtomicBool>,
+}
+
+impl EditMode for AnswerKeys {
+    fn parse_event(&mut self, raw: ReedlineRawEvent) -> ReedlineEvent {
+        let event = Event::from(raw);
+        match keys::classify(&event) {
+            Key::Action(Action::Escape) => return ReedlineEvent::CtrlC,
+            Key::Paste(_) => self.pasted.store(true, SeqCst),
+            _ => {}
+        }
+        ReedlineRawEvent::try_from(event).map_or(ReedlineEvent::None, |raw| self.inner.parse_event(raw))
+    }
+
+    fn edit_mode(&self) -> PromptEditMode {
+        self.inner.edit_mode()
+    }
+}
+
+/// Shows a secret as stars.
+struct Mask(bool);
+
+impl Highlighter for Mask {
+    fn highlight(&self, line: &str, _: usize) -> StyledText {
+        StyledText { buffer: vec![(Style::new(), if self.0 { "*".repeat(line.len()) } else { line.into() })] }
+    }
+}
+
+struct Label(String);
+
+impl Prompt for Label {
+    fn render_prompt_left(&self) -> Cow<'_, str> {
+        self.0.as_str().into()
+    }
+
+    fn render_prompt_right(&self) -> Cow<'_, str> {
+        "".into()
+    }
+
+    fn render_prompt_indicator(&self, _: PromptEditMode) -> Cow<'_, str> {
+        "".into()
+    }
+
+    fn render_prompt_multiline_indicator(&self) -> Cow<'_, str> {
+        "  ".into()
+    }
+
+    fn render_prompt_history_search_indicator(&self, _: PromptHistorySearch) -> Cow<'_, str> {
+        "".into()
+    }
+
+    fn get_prompt_color(&self) -> Color {
+        Color::Default
+    }
+
+    fn get_prompt_right_color(&self) -> Color {
+        Color::Default
+    }
+
+    fn get_prompt_multiline_color(&self) -> Color {
+        Color::Default
+    }
+
+    fn get_indicator_color(&self) -> Color {
+        Color::Default
+    }
+}
