@@ -61,6 +61,7 @@ fn fault_65_each_request_extends_the_last_on_one_connection() {
     assert_eq!(requests.iter().map(|request| request.connection).collect::<Vec<_>>(), [0, 0, 0, 1, 2]);
     let status = project.run(&["-c", "-p", "/status"]).exits(0);
     assert_has(&status.out, "500 tokens in (300 cached), 50 out");
+    assert_has(&status.out, "current: Look");
 }
 
 #[test]

@@ -17,6 +17,16 @@ fn ends_with_generated(page: &str, generated: &str) {
 }
 
 #[test]
+fn the_commands_page_is_current() {
+    let mut table = "| Command | Does |\n|---|---|\n".to_owned();
+    for command in telex::commands::all() {
+        let aliases: String = command.aliases.iter().map(|alias| format!(", `/{alias}`")).collect();
+        table += &format!("| `{}`{aliases} | {} |\n", command.usage().replace('|', "\\|"), command.help);
+    }
+    ends_with_generated("commands.md", &table);
+}
+
+#[test]
 fn the_settings_page_is_current() {
     let mut table = "| Setting | Value | Default | Meaning |\n|---|---|---|---|\n".to_owned();
     for setting in SETTINGS {

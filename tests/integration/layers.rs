@@ -16,7 +16,7 @@ const ROWS: &[&[&str]] = &[
     &["provider", "session", "workspace"],
     &["config"],
     &["protocol"],
-    &["store", "process", "http"],
+    &["store", "process", "http", "rank"],
     &["text"],
     &["error"],
 ];

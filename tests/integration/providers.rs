@@ -104,14 +104,8 @@ fn the_wizard_checks_before_it_saves() {
         .send("custom")
         .until("one choice", |text| !text.contains("OpenRouter"))
         .enter("");
-    terminal
-        .see("Address")
-        .await_raw_mode()
-        .enter(&project.server.url())
-        .see("Key")
-        .await_raw_mode()
-        .enter("wrong-key");
-    terminal.see("did not accept the key").await_raw_mode();
+    terminal.see("Address").enter(&project.server.url()).see("Key").enter("wrong-key");
+    terminal.see("did not accept the key").until("the question again", |text| text.matches("Key (").count() == 2);
     assert!(!project.path("~/.config").exists());
     terminal
         .enter(KEY)

@@ -110,6 +110,40 @@ impl Terminal {
         self
     }
 
+    /// Waits for the idle prompt, with nothing running.
+    #[track_caller]
+    pub fn idle(&self) -> &Self {
+        let last_rows = |text: &str| text.trim_end().lines().rev().take(2).collect::<String>();
+        self.until("the idle prompt", |text| {
+            last_rows(text).contains("/ commands") || text.trim_end().ends_with("you:")
+        })
+    }
+
+    /// The cursor's row, and its column.
+    pub fn cursor(&self) -> (String, u16) {
+        let display = self.display.lock();
+        let screen = display.emulator.screen();
+        let (row, column) = screen.cursor_position();
+        (screen.rows(0, screen.size().1.get()).nth(row.into()).unwrap().trim_end().into(), column)
+    }
+
+    pub fn resize(&self, cols: u16) {
+        self.display.lock().emulator.screen_mut().set_size(30.try_into().unwrap(), cols.try_into().unwrap());
+        self.pty.resize(PtySize { rows: 30, cols, ..PtySize::default() }).unwrap();
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.process_id().unwrap()
+    }
+
+    #[track_caller]
+    pub fn assert_restored(&self) {
+        super::eventually("the terminal is restored", || {
+            let display = self.display.lock();
+            self.is_cooked() && !display.emulator.screen().hide_cursor() && !display.emulator.screen().bracketed_paste()
+        });
+    }
+
     pub fn is_cooked(&self) -> bool {
         let flags = self.pty.get_termios().unwrap().local_flags.bits();
         flags & libc::ICANON != 0 && flags & libc::ECHO != 0
