@@ -1,7 +1,7 @@
 //! Running one shell command to its end, for the model or for the user.
 
 use super::{Conversation, Output};
-use crate::error::Result;
+use crate::gate::sandbox::Started;
 use crate::process::{Capture, Progress, Running};
 use crate::protocol::{Event, Printed, Ui};
 use crate::text;
@@ -17,13 +17,14 @@ const PROGRESS_EVERY: Duration = Duration::from_millis(100);
 impl Conversation {
     pub async fn follow(
         &self,
-        mut running: Running,
+        (mut running, started): (Running, Started),
         limit: Duration,
         ui: &Ui,
         cancel: &CancellationToken,
-    ) -> Result<Output> {
+    ) -> Output {
         let (mut capture, mut shown) = (Capture::default(), 0);
         let (mut deadline, mut tick) = (pin!(sleep(limit)), pin!(sleep(PROGRESS_EVERY)));
+        let mut exit_code = None;
         let (summary, note, failed) = loop {
             tokio::select! {
                 biased;
@@ -34,17 +35,24 @@ impl Conversation {
                     ui.emit(Event::ToolProgress(capture.latest()));
                     tick.set(sleep(PROGRESS_EVERY));
                 }
-                progress = running.next() => match progress? {
-                    Progress::Output(_) if capture.bytes > MAX_BYTES => {
+                progress = running.next() => match progress {
+                    Err(lost) => break ("lost".into(), lost.to_string().replace('\n', " "), true),
+                    Ok(Progress::Output(_)) if capture.bytes > MAX_BYTES => {
                         break ("stopped".into(), "Stopped after 1 GB of output.".into(), true);
                     }
-                    Progress::Output(chunk) => capture.push(&chunk, &|| self.temp_file(".log")),
-                    Progress::Exited { code, survivors } => break exited(code, survivors),
+                    Ok(Progress::Output(chunk)) => capture.push(&chunk, &|| self.shells.temp_file(".log")),
+                    Ok(Progress::Exited { code, survivors }) => {
+                        exit_code = Some(code);
+                        break exited(code, survivors);
+                    }
                 },
             }
         };
         let printed = Printed { text: capture.text(), lines: capture.lines() };
-        let told = match (printed.text.trim_end(), note.as_str()) {
+        drop(running);
+        let remarks = self.shells.finish(started, exit_code, &printed.text).await;
+        let note = format!("{note} {}", remarks.join(" "));
+        let told = match (printed.text.trim_end(), note.trim()) {
             ("", "") => "(No output.)".into(),
             (output, "") => output.into(),
             (output, note) => format!("{output}\n[{note}]").trim_start_matches('\n').to_owned(),
@@ -54,7 +62,7 @@ impl Conversation {
         } else {
             format!("{summary}, {}", text::count(printed.lines, "line"))
         };
-        Ok(Output { failed, printed: Some(printed), ..Output::new(told, summary) })
+        Output { failed, printed: Some(printed), ..Output::new(told, summary) }
     }
 }
 

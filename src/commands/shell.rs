@@ -3,6 +3,7 @@
 use super::Flow;
 use crate::app::App;
 use crate::error::{Error, Result};
+use crate::gate::sandbox::Reach;
 use crate::protocol::{Attachment, Event, Message, Prompt, ToolStart};
 use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
@@ -15,14 +16,14 @@ pub async fn run(app: &App, command: &str, cancel: &CancellationToken) -> Result
         return Err(Error::usage("There is no command after the !.").hint("For example: !git status"));
     }
     let (conversation, began) = (app.conversation(), Instant::now());
-    let running = conversation.shell()?.run(command, &app.workspace().cwd);
+    let running = conversation.shells.run(command, &app.workspace().cwd, Reach::Host, &app.ui).await?;
     app.ui.emit(Event::ToolStart(ToolStart {
         verb: "run".into(),
         subject: command.into(),
         by_user: true,
         ..ToolStart::default()
     }));
-    let output = conversation.follow(running, NO_LIMIT, &app.ui, cancel).await.unwrap_or_else(Into::into);
+    let output = conversation.follow(running, NO_LIMIT, &app.ui, cancel).await;
     let attachments = vec![Attachment::new("user-command", command, &output.text)];
     conversation.add(Message::User(Prompt { attachments, ..Prompt::default() }));
     app.ui.emit(Event::ToolEnd(output.into_end("", "run_command", began.elapsed())));

@@ -14,6 +14,10 @@ pub enum Kind {
     Close,
     Output,
     Exit,
+    /// The first request. Its reply says why the helper could not restrict itself, or is empty.
+    Prepare,
+    /// Asks whether no process is left. The reply is a boolean.
+    Idle,
 }
 
 pub struct Frame {
@@ -50,7 +54,7 @@ impl Frame {
 
     pub async fn read(input: &mut (impl AsyncRead + Unpin)) -> io::Result<Self> {
         let (id, kind, length) = (input.read_u32().await?, input.read_u8().await?, input.read_u32().await?);
-        let kinds = [Kind::Start, Kind::Kill, Kind::Close, Kind::Output, Kind::Exit];
+        let kinds = [Kind::Start, Kind::Kill, Kind::Close, Kind::Output, Kind::Exit, Kind::Prepare, Kind::Idle];
         let kind = *kinds.get(usize::from(kind)).filter(|_| length <= MAX_PAYLOAD).ok_or(io::ErrorKind::InvalidData)?;
         let mut payload = vec![0; length as usize];
         input.read_exact(&mut payload).await?;

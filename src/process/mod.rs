@@ -5,10 +5,18 @@
 
 mod capture;
 mod frame;
+#[cfg(target_os = "linux")]
+mod restrict;
+mod restrictions;
 pub mod runner;
 mod signals;
+#[cfg(target_os = "linux")]
+mod syscalls;
 
 pub use capture::Capture;
+#[cfg(target_os = "linux")]
+pub use restrict::hide_arguments;
+pub use restrictions::{Grant, Landlock, Restrictions};
 pub use signals::Signals;
 
 use crate::error::{Error, Result, describe};
@@ -20,9 +28,14 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
-use tokio::io::{AsyncWriteExt, BufReader};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
 use tokio::sync::mpsc;
+use tokio::time::timeout;
+
+/// How long a helper gets to start, and then to answer or to end.
+const START_LIMIT: Duration = Duration::from_secs(10);
+const REPLY_LIMIT: Duration = Duration::from_secs(2);
 
 /// Tools that would wait for a person are told that there is none.
 const UNATTENDED: &[(&str, &str)] = &[
@@ -76,14 +89,28 @@ pub struct Running {
 }
 
 impl Shell {
-    /// Starts the helper. `command` must end up running [`runner::serve`].
-    pub fn start(mut command: Command) -> Result<Self> {
-        command.envs(UNATTENDED.iter().copied()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    /// Starts the helper and waits until it is ready, or says why it is not.
+    /// `command` must end up running [`runner::serve`].
+    pub async fn start(command: Command, restrictions: Option<Restrictions>) -> Result<Self, String> {
+        let shell = Self::spawn(command).map_err(|error| describe(&error))?;
+        let reply = shell.ask(Kind::Prepare, &restrictions, START_LIMIT).await;
+        if reply.as_ref().is_some_and(Vec::is_empty) {
+            return Ok(shell);
+        }
+        let mut child = shell.child.lock().take().expect("not closed yet");
+        let _ = child.start_kill();
+        let mut complaint = reply.unwrap_or_default();
+        if let Some(errors) = child.stderr.take().filter(|_| complaint.is_empty()) {
+            let _ = timeout(REPLY_LIMIT, errors.take(1024).read_to_end(&mut complaint)).await;
+        }
+        let complaint = String::from_utf8_lossy(&complaint);
+        Err(complaint.trim().lines().next().unwrap_or("it did not start").trim_end_matches('.').into())
+    }
+
+    fn spawn(mut command: Command) -> std::io::Result<Self> {
+        command.envs(UNATTENDED.iter().copied()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         // In a group of its own, it survives a signal to ours long enough to clean up.
-        let mut child = command
-            .process_group(0)
-            .spawn()
-            .map_err(|e| Error::failure(format!("Cannot start a shell: {}.", describe(&e))))?;
+        let mut child = command.process_group(0).spawn()?;
         let (mut input, output) = child.stdin.take().zip(child.stdout.take()).expect("both were piped");
         let (requests, mut outbox) = mpsc::unbounded_channel::<Frame>();
         tokio::spawn(async move {
@@ -100,13 +127,28 @@ impl Shell {
         self.listeners.lock().is_some()
     }
 
-    pub fn run(&self, command: &str, cwd: &Path) -> Running {
+    /// Whether it is certain that no command has left a process running.
+    pub async fn is_idle(&self) -> bool {
+        self.ask(Kind::Idle, &(), REPLY_LIMIT).await.is_some_and(|reply| reply == b"true")
+    }
+
+    async fn ask(&self, kind: Kind, question: &impl serde::Serialize, limit: Duration) -> Option<Vec<u8>> {
+        let (_, mut replies) = self.request(kind, question);
+        Some(timeout(limit, replies.recv()).await.ok()??.payload)
+    }
+
+    fn request(&self, kind: Kind, body: &impl serde::Serialize) -> (u32, mpsc::Receiver<Frame>) {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         let (sender, frames) = mpsc::channel(16);
         if let Some(listeners) = &mut *self.listeners.lock() {
             listeners.insert(id, sender);
         }
-        let _ = self.requests.send(Frame::json(id, Kind::Start, &Start { command: command.into(), cwd: cwd.into() }));
+        let _ = self.requests.send(Frame::json(id, kind, body));
+        (id, frames)
+    }
+
+    pub fn run(&self, command: &str, cwd: &Path) -> Running {
+        let (id, frames) = self.request(Kind::Start, &Start { command: command.into(), cwd: cwd.into() });
         Running { id, frames, requests: self.requests.clone(), exited: false }
     }
 
@@ -115,7 +157,7 @@ impl Shell {
         let _ = self.requests.send(Frame::empty(0, Kind::Close));
         let child = self.child.lock().take();
         if let Some(mut child) = child {
-            let _ = tokio::time::timeout(Duration::from_secs(2), child.wait()).await;
+            let _ = timeout(REPLY_LIMIT, child.wait()).await;
         }
     }
 }
@@ -123,8 +165,8 @@ impl Shell {
 async fn deliver(mut output: impl tokio::io::AsyncRead + Unpin, listeners: Listeners) {
     while let Ok(frame) = Frame::read(&mut output).await {
         let listener = listeners.lock().as_mut().and_then(|listeners| match frame.kind {
-            Kind::Exit => listeners.remove(&frame.id),
-            _ => listeners.get(&frame.id).cloned(),
+            Kind::Output => listeners.get(&frame.id).cloned(),
+            _ => listeners.remove(&frame.id),
         });
         if let Some(listener) = listener {
             let _ = listener.send(frame).await;

@@ -1,5 +1,6 @@
 //! The helper process: starts commands, passes their output on, and leaves nothing behind.
 
+use super::Restrictions;
 use super::frame::{Exit, Frame, Kind, Start};
 use rustix::process::{self as sys, Pid, Signal, WaitOptions};
 use std::collections::HashMap;
@@ -32,6 +33,18 @@ pub fn serve() -> io::Result<()> {
     let result = tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(runner.serve());
     runner.end_everything();
     result
+}
+
+fn restrict(restrictions: Option<Restrictions>) -> Result<(), String> {
+    match restrictions {
+        None => Ok(()),
+        #[cfg(target_os = "linux")]
+        Some(restrictions) => {
+            super::restrict::apply(&restrictions).map_err(|error| format!("cannot restrict: {error}"))
+        }
+        #[cfg(not(target_os = "linux"))]
+        Some(_) => Err("only Linux can restrict a running process".into()),
+    }
 }
 
 fn detach_from_terminal() {
@@ -78,6 +91,14 @@ impl Runner {
                             send(&Frame::json(id, Kind::Exit, &Exit { code: 126, survivors: false }));
                         }
                     }
+                    Some(Frame { id, kind: kind @ Kind::Prepare, payload }) => {
+                        let failure = restrict(serde_json::from_slice(&payload)?).err();
+                        send(&Frame { id, kind, payload: failure.clone().unwrap_or_default().into() });
+                        if let Some(failure) = failure {
+                            return Err(io::Error::other(failure));
+                        }
+                    }
+                    Some(Frame { id, kind: kind @ Kind::Idle, .. }) => send(&Frame::json(id, kind, &self.is_idle())),
                     Some(Frame { id, .. }) => self.kill(id),
                     None => return Ok(()),
                 },
@@ -124,10 +145,14 @@ impl Runner {
         any_left
     }
 
+    fn is_idle(&mut self) -> bool {
+        !self.reap() && self.groups.is_empty()
+    }
+
     fn end_everything(&mut self) {
         let began = Instant::now();
         self.signal_all(Signal::TERM);
-        while (self.reap() || !self.groups.is_empty()) && began.elapsed() < GRACE * 5 {
+        while !self.is_idle() && began.elapsed() < GRACE * 5 {
             if began.elapsed() > GRACE {
                 self.signal_all(Signal::KILL);
             }

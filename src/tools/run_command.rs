@@ -1,6 +1,7 @@
 use crate::agent::{Action, Context, Output, Tool};
 use crate::error::{Error, Result};
 use crate::gate::Effect;
+use crate::gate::sandbox::Reach;
 use crate::workspace::Workspace;
 use futures_util::future::BoxFuture;
 use serde::Deserialize;
@@ -11,7 +12,7 @@ pub const TOOL: Tool = Tool {
     aliases: &["Bash", "shell"],
     verb: "run",
     description: "Run a bash command in the current folder. It has no terminal or input. Start a server with & and its output sent to a file.",
-    arguments: r#"{"command":{"type":"string"},"timeout":{"type":"integer","description":"Seconds"}}"#,
+    arguments: r#"{"command":{"type":"string"},"timeout":{"type":"integer","description":"Seconds"},"escalate":{"type":"string","enum":["network","host"],"description":"If the sandbox blocked it"}}"#,
     required: &["command"],
     direct: true,
     parse: Tool::parser::<Command>,
@@ -24,6 +25,7 @@ struct Command {
     #[serde(alias = "cmd")]
     command: String,
     timeout: Option<f64>,
+    escalate: Option<Reach>,
 }
 
 impl Action for Command {
@@ -35,7 +37,7 @@ impl Action for Command {
         if self.command.trim().is_empty() {
             return Err(Error::failure("The command is empty."));
         }
-        Ok(vec![Effect::Execute(self.command.clone())])
+        Ok(vec![Effect::Execute(self.command.clone(), self.escalate.unwrap_or(Reach::Sandbox))])
     }
 
     fn run(self: Box<Self>, cx: Context) -> BoxFuture<'static, Result<Output>> {
@@ -49,7 +51,7 @@ impl Command {
         let asked =
             self.timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).filter(|time| !time.is_zero());
         let limit = asked.map_or(run.limits.command_timeout, |time| time.min(LONGEST_TIMEOUT));
-        let running = run.conversation.shell()?.run(&self.command, &run.workspace.cwd);
-        run.conversation.follow(running, limit, &run.ui, &run.cancel).await
+        let running = run.conversation.shells.run(&self.command, &run.workspace.cwd, cx.reach(), &run.ui).await?;
+        Ok(run.conversation.follow(running, limit, &run.ui, &run.cancel).await)
     }
 }
