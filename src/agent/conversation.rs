@@ -1,40 +1,26 @@
-//! Everything that lasts as long as one chat: its log, what the model has seen, its shell.
+//! Everything that lasts as long as one chat: its log, what the model has seen, its shells and snapshots.
 
-use super::Run;
-use crate::error::Result;
-use crate::process::{self, Shell};
+use super::{Checkpoints, Run};
+use crate::gate::sandbox::Shells;
 use crate::protocol::{Attachment, Head, Message};
 use crate::session::{Chat, Record};
 use crate::workspace::Seen;
 use parking_lot::Mutex;
-use std::fs::File;
-use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
-use tempfile::TempDir;
 
 pub struct Conversation {
     pub chat: Mutex<Chat>,
     pub seen: Mutex<Seen>,
-    /// The variables that commands do not get.
-    withheld: Vec<String>,
-    shell: Mutex<Option<Arc<Shell>>>,
-    temp: Mutex<Option<TempDir>>,
+    pub shells: Shells,
+    pub checkpoints: Checkpoints,
     doing: Mutex<Option<(String, Instant)>>,
 }
 
 impl Conversation {
-    pub fn new(chat: Chat, withheld: Vec<String>) -> Self {
+    pub fn new(chat: Chat, shells: Shells, checkpoints: Checkpoints) -> Self {
         let seen = Mutex::new(Seen::from_messages(&chat.state().messages));
-        Self {
-            chat: Mutex::new(chat),
-            seen,
-            withheld,
-            shell: Mutex::default(),
-            temp: Mutex::default(),
-            doing: Mutex::default(),
-        }
+        Self { chat: Mutex::new(chat), seen, shells, checkpoints, doing: Mutex::default() }
     }
 
     pub fn add(&self, message: Message) {
@@ -56,10 +42,12 @@ impl Conversation {
         (chat.state().head.clone().unwrap_or_default(), chat.state().messages.clone())
     }
 
-    /// Records the run's model and the head of its requests. A chat keeps its instructions, so
-    /// that the provider's cache holds; new ones come back as a note to append.
+    /// Starts an exchange, with the run's model and the head of its requests. A chat keeps its
+    /// instructions, so that the provider's cache holds; new ones come back as a note to append.
     pub(super) fn settle_head(&self, run: &Run) -> Option<Attachment> {
+        let _no_restore = self.checkpoints.await_restore();
         let mut chat = self.chat.lock();
+        chat.record(Record::Turn);
         if chat.state().model != Some(run.model.name()) {
             chat.record(Record::Model { name: run.model.name() });
         }
@@ -79,38 +67,9 @@ impl Conversation {
             .then(|| Attachment::new("instructions", "these replace the earlier ones", &run.instructions))
     }
 
-    pub fn shell(&self) -> Result<Arc<Shell>> {
-        let mut shell = self.shell.lock();
-        if let Some(running) = shell.as_ref().filter(|running| running.is_alive()) {
-            return Ok(running.clone());
-        }
-        let mut command = tokio::process::Command::new(process::own_program());
-        command.arg(process::runner::ARGUMENT);
-        for variable in &self.withheld {
-            command.env_remove(variable);
-        }
-        Ok(shell.insert(Arc::new(Shell::start(command)?)).clone())
-    }
-
-    /// A new file that only the user can read, and that goes when the chat is closed.
-    pub fn temp_file(&self, suffix: &str) -> Option<(File, PathBuf)> {
-        let mut temp = self.temp.lock();
-        if temp.is_none() {
-            *temp = tempfile::Builder::new()
-                .prefix("telex-")
-                .permissions(std::fs::Permissions::from_mode(0o700))
-                .tempdir()
-                .ok();
-        }
-        tempfile::Builder::new().prefix("").suffix(suffix).tempfile_in(temp.as_ref()?).ok()?.keep().ok()
-    }
-
     /// Ends every process that the chat started, and removes its temporary files.
     pub async fn close(&self) {
-        let shell = self.shell.lock().take();
-        if let Some(shell) = shell {
-            shell.close().await;
-        }
-        self.temp.lock().take();
+        self.shells.close().await;
+        self.checkpoints.close();
     }
 }

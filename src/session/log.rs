@@ -5,7 +5,6 @@ use crate::protocol::{Head, Message, Step};
 use crate::store;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use std::collections::HashMap;
 use std::fs::{File, TryLockError};
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
@@ -24,20 +23,39 @@ pub enum Record {
     Model {
         name: String,
     },
+    /// An exchange starts. Further prompts before the next one steer it.
+    Turn,
+    /// Names the snapshots of the turn, before its first change.
+    Checkpoint {
+        name: String,
+    },
+    /// The turn changed no file after all, so its checkpoint was dropped.
+    Unchanged,
+    /// Its parent is an earlier entry, and `from` the one that it left. `checkpoint` is what it did to the files.
+    Undo {
+        from: u64,
+        checkpoint: Option<String>,
+    },
+    /// The files were put back, and the conversation was not.
+    Restore {
+        checkpoint: String,
+    },
+    /// Its parent is the entry that an undo or a restore had left.
+    Redo,
     /// Written by a later release, in the same format version.
     #[serde(other)]
     Unknown,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Entry<R> {
-    id: u64,
+pub struct Entry {
+    pub id: u64,
     /// 0 for the first entry.
-    parent: u64,
+    pub parent: u64,
     /// Milliseconds since 1970.
-    time: i64,
+    pub time: i64,
     #[serde(flatten)]
-    record: R,
+    pub record: Record,
 }
 
 pub struct Log {
@@ -45,26 +63,23 @@ pub struct Log {
     /// Locked for as long as it is open.
     file: Option<File>,
     unwritten: Vec<u8>,
-    leaf: u64,
-    last_id: u64,
     pub error: Option<Error>,
 }
 
 pub struct Loaded {
     pub log: Log,
-    /// From the first entry to the leaf.
-    pub records: Vec<Record>,
+    pub entries: Vec<Entry>,
     pub damaged: usize,
 }
 
-fn now() -> i64 {
+pub fn now() -> i64 {
     jiff::Timestamp::now().as_millisecond()
 }
 
 impl Log {
     pub fn new(path: PathBuf, id: &str, cwd: &Path) -> Self {
         let header = json!({"type": "session", "version": FORMAT_VERSION, "id": id, "cwd": cwd.to_string_lossy(), "time": now()});
-        Self { path, file: None, unwritten: format!("{header}\n").into(), leaf: 0, last_id: 0, error: None }
+        Self { path, file: None, unwritten: format!("{header}\n").into(), error: None }
     }
 
     pub fn open(path: &Path, for_writing: bool) -> Result<Loaded> {
@@ -74,7 +89,7 @@ impl Log {
                 .hint("Close it there, or add --no-session to carry on from it without saving."));
         }
         let (mut reader, mut line) = (BufReader::with_capacity(1 << 16, &file), Vec::new());
-        let (mut entries, mut damaged, mut whole, mut first) = (Vec::<Entry<Record>>::new(), 0, true, true);
+        let (mut entries, mut damaged, mut whole, mut first) = (Vec::new(), 0, true, true);
         while reader.read_until(b'\n', &mut line).cannot("read", path)? > 0 {
             whole = line.ends_with(b"\n");
             if !(std::mem::take(&mut first) && is_header(&line, path)?) {
@@ -88,22 +103,16 @@ impl Log {
             }
             line.clear();
         }
-        let (leaf, last_id) = (entries.last().map_or(0, |entry| entry.id), entries.iter().map(|entry| entry.id).max());
         let unwritten = if whole { Vec::new() } else { ABANDONED.to_vec() };
-        let log =
-            Self { path: path.into(), file: Some(file), unwritten, leaf, last_id: last_id.unwrap_or(0), error: None };
-        Ok(Loaded { log, records: path_to_leaf(entries), damaged })
+        Ok(Loaded { log: Self { path: path.into(), file: Some(file), unwritten, error: None }, entries, damaged })
     }
 
     pub fn written_path(&self) -> Option<&Path> {
         self.file.as_ref().map(|_| self.path.as_path())
     }
 
-    pub fn append(&mut self, record: &Record) {
-        self.last_id += 1;
-        let entry = Entry { id: self.last_id, parent: self.leaf, time: now(), record };
-        self.leaf = self.last_id;
-        serde_json::to_writer(&mut self.unwritten, &entry).expect("a record has only string keys");
+    pub fn append(&mut self, entry: &Entry) {
+        serde_json::to_writer(&mut self.unwritten, entry).expect("a record has only string keys");
         self.unwritten.push(b'\n');
         self.error = self.flush().cannot("save the chat to", &self.path).err();
     }
@@ -139,18 +148,10 @@ fn is_header(line: &[u8], path: &Path) -> Result<bool> {
     }
 }
 
-/// Follows parents back from the last entry. Where a parent is lost, the line before serves.
-fn path_to_leaf(mut entries: Vec<Entry<Record>>) -> Vec<Record> {
-    let places: HashMap<u64, usize> = entries.iter().enumerate().map(|(place, entry)| (entry.id, place)).collect();
-    let mut records = Vec::new();
-    while let Some(entry) = entries.pop() {
-        records.push(entry.record);
-        match places.get(&entry.parent) {
-            Some(place) => entries.truncate(place + 1),
-            None if entry.parent == 0 => break,
-            None => {}
-        }
-    }
-    records.reverse();
-    records
+/// From the first entry to the last, by their parents. Where a parent is lost, the line before it serves.
+pub fn path_to_leaf(entries: &[Entry]) -> Vec<&Entry> {
+    let parent = |place: &usize| entries[..*place].iter().rposition(|entry| entry.id <= entries[*place].parent);
+    let mut path: Vec<_> = std::iter::successors(entries.len().checked_sub(1), parent).map(|at| &entries[at]).collect();
+    path.reverse();
+    path
 }

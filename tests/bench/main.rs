@@ -1,6 +1,7 @@
 //! `cargo bench` runs every case, and `cargo bench -- NAME` the ones named.
 
 mod completion;
+mod snapshot;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -12,8 +13,10 @@ struct Case {
     run: fn() -> io::Result<Vec<Row>>,
 }
 
-const CASES: &[Case] =
-    &[Case { name: "completion", about: "one key of an @path, among 100,000 files", run: completion::run }];
+const CASES: &[Case] = &[
+    Case { name: "completion", about: "one key of an @path, among 100,000 files", run: completion::run },
+    Case { name: "snapshot", about: "the snapshots that undo needs", run: snapshot::run },
+];
 
 /// One thing measured, at least once.
 struct Row {
