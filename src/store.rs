@@ -4,6 +4,7 @@ use crate::error::{Cannot, Error, Result};
 use crate::text;
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
 use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Component, Path, PathBuf};
 
@@ -17,7 +18,43 @@ pub const ORDINARY: u32 = 0o666;
 
 /// Reads a regular file of at most `limit` bytes. A FIFO or device is refused without blocking.
 pub fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    read_with(path, 0, limit)
+}
+
+/// The same for a real path, failing if any part of it has become a link.
+pub fn read_real(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    read_with(&Pinned::new(path)?.path, libc::O_NOFOLLOW, limit)
+}
+
+/// A way to a real path that a link, put in place of one of its folders, can no longer divert.
+/// A confined command could otherwise do that between the gate's decision and the access.
+pub struct Pinned {
+    pub path: PathBuf,
+    _folder: Option<File>,
+}
+
+impl Pinned {
+    pub fn new(real: &Path) -> io::Result<Self> {
+        let unpinned = || Ok(Self { path: real.into(), _folder: None });
+        let Some((parent, name)) = real.parent().zip(real.file_name()) else { return unpinned() };
+        let folder = match File::options().read(true).custom_flags(libc::O_DIRECTORY).open(parent) {
+            // A folder may be passable without being readable.
+            Err(error) if error.kind() == ErrorKind::PermissionDenied && real_path(parent)? == parent => {
+                return unpinned();
+            }
+            other => other?,
+        };
+        let handle = PathBuf::from(format!("/proc/self/fd/{}", folder.as_raw_fd()));
+        match fs::read_link(&handle) {
+            Ok(opened) if opened == parent => Ok(Self { path: handle.join(name), _folder: Some(folder) }),
+            Err(_) if real_path(parent)? == parent => unpinned(),
+            _ => Err(io::Error::other("one of its folders was replaced a moment ago")),
+        }
+    }
+}
+
+fn read_with(path: &Path, flags: i32, limit: u64) -> io::Result<Vec<u8>> {
+    let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK | flags).open(path)?;
     let metadata = file.metadata()?;
     if metadata.is_dir() {
         return Err(io::Error::new(ErrorKind::IsADirectory, "it is a folder"));
@@ -81,7 +118,7 @@ pub fn open_private(path: &Path) -> io::Result<File> {
 /// Replaces a file's content, keeping its mode, owner and links. `path` is a real path.
 pub fn replace(path: &Path, bytes: &[u8], new_mode: u32) -> io::Result<()> {
     // Opening proves that the file may be written: a rename would get past a read-only mode.
-    let existing = OpenOptions::new().write(true).custom_flags(libc::O_NONBLOCK).open(path);
+    let existing = OpenOptions::new().write(true).custom_flags(libc::O_NONBLOCK | libc::O_NOFOLLOW).open(path);
     let mut file = match existing {
         Err(e) if e.kind() == ErrorKind::NotFound => return swap_in(path, bytes, new_mode, None),
         other => other?,

@@ -71,9 +71,7 @@ impl Checkpoints {
         let mut roots = places.roots.clone();
         roots.sort();
         roots.dedup();
-        // Only telex's data is both.
-        let private = places.controls().iter().filter(|path| places.secrets().contains(path)).cloned().collect();
-        Scope { roots, home: places.home.clone(), private }
+        Scope { roots, home: places.home.clone(), private: vec![places.data()] }
     }
 
     /// Blocks, since it first finishes any checkpoint that a crash left open.

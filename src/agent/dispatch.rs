@@ -1,11 +1,12 @@
 //! Running a reply's tool calls: each passes the gate, and each gets a result.
 
-use super::{Action, Context, Output, Run, Tool};
-use crate::error::{Error, Result};
-use crate::gate::{Effect, Verdict};
-use crate::protocol::{Answer, Approval, Event, FileView, Message, Question, ToolCall, ToolEnd, ToolResult, ToolStart};
+use super::admit::{Prepared, admit};
+use super::{Output, Run, Tool};
+use crate::error::{Error, Kind, Result};
+use crate::gate::Effect;
+use crate::protocol::{Event, FileView, Message, ToolCall, ToolEnd, ToolResult, ToolStart};
 use futures_util::future::{BoxFuture, ready};
-use futures_util::{StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, stream};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::Instant;
@@ -47,7 +48,7 @@ pub async fn run_calls(run: &Arc<Run>, calls: &[ToolCall]) -> Batch {
             arguments: call.arguments.clone(),
             ..ToolStart::default()
         };
-        let prepared = resolved.and_then(|(tool, arguments)| prepare(run, tool, arguments, &mut start));
+        let prepared = resolved.and_then(|(tool, arguments)| Ok((tool, prepare(run, tool, arguments, &mut start)?)));
         let only_reads = start.only_reads && !run.cancel.is_cancelled();
         if !only_reads {
             dispatch.finish(std::mem::take(&mut reads), true).await;
@@ -57,7 +58,13 @@ pub async fn run_calls(run: &Arc<Run>, calls: &[ToolCall]) -> Batch {
         } else {
             run.conversation.set_doing(Some(format!("{} {}", start.verb, start.subject)));
             run.ui.emit(Event::ToolStart(start.clone()));
-            dispatch.admit(prepared, &start).await.unwrap_or_else(|error| Box::pin(ready(Err(error))))
+            let admitted = match prepared {
+                Ok((_, Some(prepared))) => admit(prepared, &start).await,
+                Ok((tool, None)) => Ok(ready(Ok(Output::new(tool.schema(), "its schema"))).boxed()),
+                Err(error) => Err(error),
+            };
+            dispatch.refused += usize::from(admitted.as_ref().is_err_and(|error| error.kind == Kind::Refused));
+            admitted.unwrap_or_else(|error| Box::pin(ready(Err(error))))
         };
         match (Admitted { call, name, work }, only_reads) {
             (read, true) => reads.push(read),
@@ -69,72 +76,26 @@ pub async fn run_calls(run: &Arc<Run>, calls: &[ToolCall]) -> Batch {
     Batch { refused: dispatch.refused, fingerprint: dispatch.results.finish() }
 }
 
-enum Prepared {
-    Schema(String),
-    Action(Box<dyn Action>, Context),
-}
-
+/// Fills in what the user is told of a call. `None` is a request for the tool's schema.
 fn prepare(
     run: &Arc<Run>,
     tool: &Tool,
     arguments: Option<serde_json::Value>,
     start: &mut ToolStart,
-) -> Result<Prepared> {
+) -> Result<Option<Prepared>> {
     let Some(arguments) = arguments else {
         (start.verb, start.subject, start.only_reads) = ("look up".into(), tool.name.into(), true);
-        return Ok(Prepared::Schema(tool.schema()));
+        return Ok(None);
     };
-    start.verb = tool.verb.into();
-    let action = tool.action(&arguments)?;
-    (start.subject, start.arguments) = (action.subject(), arguments);
-    let effects = action.effects(&run.workspace)?;
-    start.only_reads = !effects.is_empty() && effects.iter().all(|effect| matches!(effect, Effect::Read(_)));
-    Ok(Prepared::Action(action, Context { run: run.clone(), effects }))
+    (start.verb, start.arguments) = (tool.verb.into(), arguments.clone());
+    let call = Prepared::new(run, tool, arguments)?;
+    start.subject = call.action.subject();
+    start.only_reads =
+        !call.cx.effects.is_empty() && call.cx.effects.iter().all(|effect| matches!(effect, Effect::Read(_)));
+    Ok(Some(call))
 }
 
 impl Dispatch<'_> {
-    async fn admit(
-        &mut self,
-        prepared: Result<Prepared>,
-        start: &ToolStart,
-    ) -> Result<BoxFuture<'static, Result<Output>>> {
-        let (action, cx) = match prepared? {
-            Prepared::Schema(schema) => return Ok(Box::pin(ready(Ok(Output::new(schema, "its schema"))))),
-            Prepared::Action(action, cx) => (action, cx),
-        };
-        match self.run.gate.judge(&cx.effects) {
-            Verdict::Allow => {}
-            Verdict::Deny(reason) => return Err(Error::failure(format!("Refused. {reason}"))),
-            Verdict::Ask { reason, rules } => {
-                let change = action.preview(&cx)?;
-                self.approve(Approval {
-                    verb: start.verb.clone(),
-                    subject: start.subject.clone(),
-                    reason,
-                    change,
-                    rules,
-                })
-                .await?;
-            }
-        }
-        Ok(action.run(cx))
-    }
-
-    async fn approve(&mut self, approval: Approval) -> Result<()> {
-        let question = self.run.ui.ask(Question::Approve(approval));
-        match self.run.cancel.run_until_cancelled(question).await.unwrap_or(Answer::No) {
-            Answer::Yes | Answer::Always => Ok(()),
-            Answer::Text(words) => Err(Error::failure("The user said no.").hint(format!("They added: {words}"))),
-            Answer::Absent => {
-                self.refused += 1;
-                Err(Error::failure("Refused: this needs approval, and there is nobody to ask.")
-                    .hint("The user can allow it with --yolo, or by running telex at a terminal."))
-            }
-            _ => Err(Error::failure("The user said no.")
-                .hint("Do not try it another way. Ask what they would like instead.")),
-        }
-    }
-
     /// Runs the calls side by side, and records their results in order.
     async fn finish(&mut self, calls: Vec<Admitted<'_>>, only_reads: bool) {
         let run = self.run;

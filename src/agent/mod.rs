@@ -1,19 +1,24 @@
 //! The agent: one loop, and everything that a turn needs.
 
+mod admit;
+pub mod checkpoints;
 mod conversation;
 mod dispatch;
 mod execute;
+mod hooked;
 mod inbox;
 pub mod prompt;
 mod repetition;
 mod run;
 mod tool;
 
+pub use checkpoints::Checkpoints;
 pub use conversation::Conversation;
 pub use inbox::{Inbox, Waiting};
 pub use tool::{Action, Context, Output, Tool, Toolbox, USE_TOOL};
 
 use crate::gate::Gate;
+use crate::gate::hooks::Caller;
 use crate::protocol::Ui;
 use crate::provider::Model;
 use crate::workspace::Workspace;
@@ -29,6 +34,7 @@ pub struct Run {
     pub conversation: Arc<Conversation>,
     pub workspace: Arc<Workspace>,
     pub gate: Arc<Gate>,
+    pub hook_caller: Caller,
     pub limits: Limits,
     pub inbox: Arc<Inbox>,
     pub ui: Ui,

@@ -11,11 +11,13 @@ use std::time::Instant;
 
 impl Run {
     /// Answers `prompt`. However this ends, the chat is left valid to continue.
-    pub async fn turn(self: Arc<Self>, prompt: Prompt) -> Result<()> {
+    pub async fn turn(self: Arc<Self>, mut prompt: Prompt) -> Result<()> {
+        self.vet(&mut prompt).await?;
         let (began, mut usage) = (Instant::now(), Usage::default());
         self.ui.emit(Event::TurnStart);
         self.begin(prompt);
         let result = self.steps(&mut usage).await;
+        self.finish_undo().await;
         self.conversation.set_doing(None);
         self.ui.emit(Event::TurnEnd { usage, elapsed: began.elapsed() });
         let unsaved = self.conversation.chat.lock().unsaved();
@@ -26,12 +28,9 @@ impl Run {
     }
 
     async fn steps(self: &Arc<Self>, usage: &mut Usage) -> Result<()> {
-        let (mut repetition, mut refused) = (Repetition::default(), 0);
+        let (mut repetition, mut refused, mut stop_blocks) = (Repetition::default(), 0, 0);
         for _ in 0..self.limits.steps {
-            for prompt in self.inbox.take_steering() {
-                self.ui.emit(Event::Steered(prompt.text.clone()));
-                self.conversation.add(Message::User(prompt));
-            }
+            self.read_inbox().await;
             let reply = self.ask_model().await?;
             *usage += reply.usage.unwrap_or_default();
             if reply.cut_off {
@@ -43,7 +42,7 @@ impl Run {
                     .hint("Ask it to go on, or raise maxTokens."));
             }
             if reply.tool_calls.is_empty() {
-                if self.inbox.has_steering() {
+                if self.inbox.has_steering() || self.is_sent_back(&reply.text, &mut stop_blocks).await {
                     continue;
                 }
                 return finished(refused);
@@ -57,6 +56,17 @@ impl Run {
         }
         Err(Error::limit(format!("Stopped at the limit of {}.", text::count(self.limits.steps as usize, "step")))
             .hint("Ask it to go on, or raise --max-steps."))
+    }
+
+    async fn read_inbox(&self) {
+        for mut prompt in self.inbox.take_steering() {
+            if let Err(refusal) = self.vet(&mut prompt).await {
+                self.ui.error(&refusal);
+                continue;
+            }
+            self.ui.emit(Event::Steered(prompt.text.clone()));
+            self.conversation.add(Message::User(prompt));
+        }
     }
 
     /// Records the prompt, with whatever the model has to learn since its last turn.

@@ -3,6 +3,7 @@
 use super::Run;
 use crate::error::{Error, Result};
 use crate::gate::Effect;
+use crate::gate::sandbox::Reach;
 use crate::protocol::{Change, FileView, Image, Printed, ToolCall, ToolEnd, ToolSpec};
 use crate::text;
 use crate::workspace::Workspace;
@@ -43,6 +44,11 @@ impl Context {
             Some(Effect::Read(path) | Effect::Write(path) | Effect::Delete(path)) => path,
             _ => &self.run.workspace.cwd,
         }
+    }
+
+    /// How far the gate let a command reach.
+    pub fn reach(&self) -> Reach {
+        if let Some(Effect::Execute(_, reach)) = self.effects.first() { *reach } else { Reach::Sandbox }
     }
 
     /// Does file work off the event loop.

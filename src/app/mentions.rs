@@ -13,7 +13,7 @@ const MAX_CHILDREN: usize = 500;
 const MAX_READINGS: usize = 12;
 
 /// Adds what the text mentions to the prompt. The text itself stays as typed.
-pub fn attach(prompt: &mut Prompt, workspace: &Workspace, ui: &Ui) {
+pub fn attach(prompt: &mut Prompt, workspace: &Workspace, ui: &Ui, may_read: &dyn Fn(&Path) -> bool) {
     let mut words = HashSet::new();
     let mentions: Vec<_> = prose_lines(&prompt.text)
         .flat_map(words_after_at)
@@ -24,6 +24,7 @@ pub fn attach(prompt: &mut Prompt, workspace: &Workspace, ui: &Ui) {
     for mention in mentions {
         let outcome = match workspace.resolve(&mention.name) {
             Ok(path) if !tried.insert((path.clone(), mention.lines)) => continue,
+            Ok(path) if !may_read(&path) => Err(Error::failure(format!("Piped text may not attach {}.", mention.name))),
             path => path.and_then(|path| mention.add_to(prompt, &path, ui)),
         };
         match outcome {

@@ -1,84 +1,23 @@
 //! Assembly: from flags and files to something that can take a turn.
 
+mod launch;
 pub mod mentions;
 pub mod preview;
 
+pub use launch::{Flags, Launch, Setup, edit_rules};
+
 use crate::agent::{Conversation, Inbox, Limits, Run, Toolbox, prompt};
-use crate::config::{Dirs, Entry, Env, Origin, Project, Settings, credentials, table};
+use crate::config::{Origin, table};
 use crate::error::Result;
 use crate::gate::{Gate, Mode};
-use crate::http::Http;
 use crate::protocol::{Prompt, Ui};
-use crate::provider::{Model, Overrides, Providers, rows};
-use crate::session::{Chat, Record, Sessions, UnsentFile};
-use crate::tools::Filter;
+use crate::provider::Model;
+use crate::session::{Chat, Record, UnsentFile};
 use crate::workspace::Workspace;
 use parking_lot::Mutex;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio_util::sync::CancellationToken;
-
-/// What the command line asked for.
-#[derive(Debug, Clone, Default)]
-pub struct Flags {
-    pub settings: Vec<Entry>,
-    pub provider: Overrides,
-    pub tools: Filter,
-    pub append_system_prompt: Option<String>,
-    pub trust: bool,
-    pub no_session: bool,
-    /// The id of a chat to continue. An empty one means this project's newest.
-    pub resume: Option<String>,
-}
-
-/// What is known before any file is read.
-pub struct Launch {
-    pub env: Env,
-    pub dirs: Dirs,
-    pub workspace: Arc<Workspace>,
-    pub flags: Flags,
-    pub http: Arc<Http>,
-}
-
-/// What the settings files and stored logins say. It is replaced whole when they change.
-pub struct Setup {
-    pub settings: Settings,
-    pub providers: Providers,
-}
-
-impl Launch {
-    pub fn new(env: Env, cwd: &Path, flags: Flags) -> Result<Self> {
-        let dirs = Dirs::new(&env)?;
-        let workspace = Arc::new(Workspace::new(cwd, &dirs.home)?);
-        Ok(Self { env, dirs, workspace, flags, http: Arc::default() })
-    }
-
-    pub fn load(&self) -> Result<Setup> {
-        let env = self.env.clone().with_file(&self.dirs.config.join(".env"))?;
-        let project = Project { root: &self.workspace.root, trusted: &|| Ok(self.flags.trust) };
-        let settings = Settings::load(&self.dirs, &project, &env, &self.flags.settings)?;
-        let logins = credentials::load(&self.dirs)?;
-        let providers = Providers::new(&settings, &logins, &env, &self.flags.provider, self.http.clone())?;
-        Ok(Setup { settings, providers })
-    }
-
-    pub fn sessions(&self) -> Sessions {
-        Sessions::new(&self.dirs, &self.workspace.root)
-    }
-
-    fn new_chat(&self) -> Chat {
-        Chat::new((!self.flags.no_session).then(|| self.sessions().folder), &self.workspace.cwd)
-    }
-
-    /// Commands get neither a provider's usual variable nor any other that holds one of the keys.
-    fn conversation(&self, chat: Chat, setup: &Setup) -> Arc<Conversation> {
-        let usual = |name: &str| name == "TELEX_API_KEY" || rows::ROWS.iter().any(|row| row.variables.contains(&name));
-        let keys: Vec<_> = setup.providers.keys().filter(|key| key.len() >= 8).collect();
-        let withheld = self.env.iter().filter(|(name, value)| usual(name) || keys.contains(value));
-        Arc::new(Conversation::new(chat, withheld.map(|(name, _)| name.to_owned()).collect()))
-    }
-}
 
 pub struct App {
     pub launch: Launch,
@@ -96,7 +35,7 @@ pub struct App {
 impl App {
     pub fn new(launch: Launch, setup: Setup, ui: Ui) -> Result<Arc<Self>> {
         let (flags, mut model) = (&launch.flags, setup.providers.starting_model());
-        let mut warnings = setup.settings.warnings.clone();
+        let mut warnings = setup.warnings.clone();
         let chat = match flags.resume.as_deref() {
             None => launch.new_chat(),
             // The first message was still being typed when the connection dropped.
@@ -128,7 +67,7 @@ impl App {
             }
         }
         let app = Self {
-            gate: Arc::new(Gate::new(Mode::parse(&setup.settings.get(table::MODE)).unwrap_or(Mode::Default))),
+            gate: Arc::new(launch.gate()),
             inbox: Arc::default(),
             tools: Arc::new(flags.tools.toolbox()?),
             model: Mutex::new(model),
@@ -138,8 +77,21 @@ impl App {
             launch,
             ui,
         };
+        let setup = app.setup();
+        app.arm_gate(&setup);
+        app.gate.set_mode(Mode::parse(&setup.settings.get(table::MODE)).unwrap_or(Mode::Default));
+        if let (Mode::Yolo, Some(origin @ (Origin::User | Origin::Project))) =
+            (app.gate.mode(), setup.settings.origin(table::MODE))
+        {
+            warnings.push(format!("{} sets yolo mode: everything runs unasked, with no sandbox.", origin.name()));
+        }
         warnings.into_iter().for_each(|warning| app.ui.warn(warning));
         Ok(Arc::new(app))
+    }
+
+    fn arm_gate(&self, setup: &Setup) {
+        self.gate.set_policy(setup.policy.clone());
+        self.gate.secrets.add_keys(setup.providers.keys());
     }
 
     pub fn workspace(&self) -> &Workspace {
@@ -177,14 +129,21 @@ impl App {
             }
             Err(_) => setup.providers.starting_model(),
         };
+        self.arm_gate(&setup);
+        self.conversation().shells.configure(self.launch.sandbox_policy(&setup));
         *self.setup.lock() = Arc::new(setup);
         Ok(())
     }
 
     pub async fn new_chat(&self) {
-        let fresh = self.launch.conversation(self.launch.new_chat(), &self.setup());
-        let old = std::mem::replace(&mut *self.conversation.lock(), fresh);
-        old.close().await;
+        self.close_chat().await;
+        *self.conversation.lock() = self.launch.conversation(self.launch.new_chat(), &self.setup());
+    }
+
+    pub async fn close_chat(&self) {
+        let conversation = self.conversation();
+        conversation.end_session(&self.gate, &self.launch.hook_caller(&self.setup()), &self.ui).await;
+        conversation.close().await;
     }
 
     /// Cancelled by the next [`Self::interrupt`].
@@ -210,6 +169,7 @@ impl App {
             conversation: self.conversation(),
             workspace: self.launch.workspace.clone(),
             gate: self.gate.clone(),
+            hook_caller: self.launch.hook_caller(&setup),
             limits: Limits {
                 steps: setup.settings.get(table::MAX_STEPS),
                 command_timeout: Duration::from_secs_f64(setup.settings.get(table::COMMAND_TIMEOUT)),

@@ -88,6 +88,12 @@ pub struct Args {
     /// Run everything without asking
     #[arg(long, conflicts_with = "mode", help_heading = "Permissions and limits")]
     yolo: bool,
+    /// Run what matches this rule unasked, such as 'run_command(cargo test *)'
+    #[arg(long, value_name = "RULE", help_heading = "Permissions and limits")]
+    allow: Vec<String>,
+    /// Treat this folder as part of the workspace
+    #[arg(long, value_name = "DIR", help_heading = "Permissions and limits")]
+    add_dir: Vec<std::path::PathBuf>,
     /// Trust this project's own settings, for this run
     #[arg(long, help_heading = "Permissions and limits")]
     trust: bool,
@@ -132,7 +138,18 @@ impl Args {
         let given =
             settings.into_iter().filter_map(|(flag, key, text)| Some(Entry::parse(key, text?, Origin::Flag, flag)));
         Ok(Flags {
-            settings: given.collect::<Result<_>>()?,
+            settings: given
+                .chain(
+                    [Entry::parse(
+                        table::ALLOW.name,
+                        &serde_json::json!(self.allow).to_string(),
+                        Origin::Flag,
+                        "--allow",
+                    )]
+                    .into_iter()
+                    .filter(|_| !self.allow.is_empty()),
+                )
+                .collect::<Result<_>>()?,
             provider: Overrides {
                 provider: self.provider.clone(),
                 base_url: self.base_url.clone(),
@@ -143,6 +160,7 @@ impl Args {
                 except: self.exclude_tools.clone(),
             },
             append_system_prompt: self.append_system_prompt.clone(),
+            add_dirs: self.add_dir.clone(),
             trust: self.trust,
             no_session: self.no_session,
             resume: self.resume.clone().or(self.continue_newest.then(String::new)),

@@ -98,7 +98,7 @@ fn print_input(text: &str, no_stdin: bool) -> Result<Input> {
     match (text.trim().is_empty(), piped) {
         (true, None) => Err(Error::usage("There is no prompt.")
             .hint("Give one as an argument, as in telex -p \"explain main.rs\", or pipe it in.")),
-        (true, Some(piped)) => Ok(Input::Message(Prompt::new(piped.trim_end()))),
+        (true, Some(piped)) => Ok(Input::Piped(piped.trim_end().into())),
         (false, piped) => {
             let attachments = piped.map(|piped| Attachment::new("stdin", "", piped)).into_iter().collect();
             Ok(Input::Message(Prompt { attachments, ..Prompt::new(text) }))
@@ -109,7 +109,12 @@ fn print_input(text: &str, no_stdin: bool) -> Result<Input> {
 async fn print(app: Arc<App>, input: Input, printer: &Printer) -> Result<u8> {
     let mut signals = Signals::new()?;
     printer.begin(&app);
-    let mut work = std::pin::pin!(commands::submit(&app, input));
+    let mut work = std::pin::pin!(async {
+        match commands::submit(&app, input).await? {
+            Flow::Send(line) => commands::submit(&app, Input::Message(Prompt::new(line))).await,
+            flow => Ok(flow),
+        }
+    });
     let (finished, signal) = tokio::select! {
         result = &mut work => (Some(result), None),
         signal = signals.next() => (None, Some(signal)),
@@ -121,7 +126,7 @@ async fn print(app: Arc<App>, input: Input, printer: &Printer) -> Result<u8> {
         Some(result) => result,
         None => work.await,
     };
-    app.conversation().close().await;
+    app.close_chat().await;
     let result = result.and_then(|flow| match flow {
         Flow::Continue | Flow::Exit => Ok(()),
         _ => Err(Error::usage("That command works only at the prompt.")

@@ -31,8 +31,14 @@ pub async fn run(app: &App, arguments: &str) -> Result<Flow> {
             })??;
             app.reload()?;
             let setup = app.setup();
-            if let Some(entry) =
-                setup.settings.in_force().iter().find(|e| e.path.join(".") == key && e.origin > Origin::User)
+            if key == table::MODE.name {
+                app.ui.info("That is the mode that telex starts in. /mode changes it now.");
+            }
+            if let Some(entry) = setup
+                .settings
+                .in_force()
+                .iter()
+                .find(|e| e.path.join(".") == key && e.origin > Origin::User && !e.value.is_array())
             {
                 app.ui.warn(format!("Here it is overridden ({}): {key} is {}.", entry.origin.name(), entry.masked()));
             } else if let (true, Ok(model)) = (key == "model", setup.providers.starting_model()) {
@@ -45,7 +51,7 @@ pub async fn run(app: &App, arguments: &str) -> Result<Flow> {
 
 pub async fn reload(app: &App, _: &str) -> Result<Flow> {
     app.reload()?;
-    app.setup().settings.warnings.iter().for_each(|warning| app.ui.warn(warning));
+    app.setup().warnings.iter().for_each(|warning| app.ui.warn(warning));
     app.ui.say("Read the settings again.");
     Ok(Flow::Continue)
 }

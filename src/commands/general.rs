@@ -4,6 +4,7 @@ use super::{Command, Flow, GROUPS, all, find};
 use crate::app::App;
 use crate::config::credentials;
 use crate::error::Result;
+use crate::gate::Mode;
 use crate::protocol::{Choice, Report};
 use crate::render::activity;
 use crate::text::{count, short_number};
@@ -66,6 +67,8 @@ pub async fn help(app: &App, topic: &str) -> Result<Flow> {
 
 pub async fn status(app: &App, _: &str) -> Result<Flow> {
     let conversation = app.conversation();
+    let sandbox =
+        if app.gate.mode() == Mode::Yolo { "none in yolo mode".into() } else { conversation.shells.describe().await };
     let chat = conversation.chat.lock();
     let (state, mut rows) = (chat.state(), Vec::new());
     match app.model() {
@@ -97,6 +100,8 @@ pub async fn status(app: &App, _: &str) -> Result<Flow> {
     rows.extend([
         ("used", format!("{input} tokens in ({cached} cached), {output} out")),
         ("mode", app.gate.mode().name().into()),
+        ("sandbox", sandbox),
+        ("undo", conversation.checkpoints.describe()),
         ("folder", app.workspace().cwd.display().to_string()),
         ("chat", format!("{} ({stored})", chat.id)),
     ]);

@@ -2,11 +2,12 @@
 
 mod config;
 mod general;
-mod mode;
 mod model;
 mod queue;
 mod recall;
+mod safety;
 mod shell;
+mod undo;
 pub mod wizard;
 
 pub use config::without_settings;
@@ -88,8 +89,20 @@ pub const GROUPS: &[(&str, &[Command])] = &[
     ("Chats", &[
         command!("new", "", "Start a new chat", general::new_chat, aliases = &["clear"]),
     ]),
+    ("Files", &[
+        command!("undo", "", "Take back the last exchange and its changes to files", undo::undo),
+        command!("redo", "", "Reverse the last undo", undo::redo),
+        command!("checkpoints", "[N]", "Put the files back as they were before a prompt", undo::checkpoints),
+        command!("changes", "", "List the files that this chat has changed", undo::changes),
+        command!("diff", "[PATH]", "Show this chat's changes to files", undo::diff),
+    ]),
     ("Safety", &[
-        command!("mode", "[default|normal|plan|yolo|next]", "Choose what runs unasked", mode::run, during_turn = true, complete = mode::complete),
+        command!("mode", "[default|normal|plan|yolo|next]", "Choose what runs unasked", safety::mode, during_turn = true, complete = safety::modes),
+        command!("auto", "[on|off]", "Switch between default mode and approving everything", safety::auto, during_turn = true),
+        command!("plan", "[on|off|REQUEST]", "Switch plan mode, in which the model only reads", safety::plan, during_turn = true),
+        command!("permissions", "[allow RULE|ask RULE|deny RULE|rm N]", "List or change the rules", safety::permissions, during_turn = true, complete = safety::permission_words),
+        command!("trust", "[off]", "Let this project's own settings and hooks take effect", safety::trust),
+        command!("hooks", "", "List the hooks and steering rules", safety::hooks, during_turn = true),
     ]),
 ];
 
@@ -142,13 +155,17 @@ pub enum Input {
     Typed(String),
     /// Never a command.
     Message(Prompt),
+    /// A message that the user may not have written, so its mentions do not count as consent.
+    Piped(String),
 }
 
 /// The future is bound to the next interrupt from the moment of this call, not from its first poll.
 pub fn submit(app: &Arc<App>, input: Input) -> impl Future<Output = Result<Flow>> + Send + use<> {
     let (app, cancel) = (app.clone(), app.cancellation());
     async move {
+        let (is_piped, may_read) = (matches!(input, Input::Piped(_)), app.gate.may_read());
         let mut prompt = match input {
+            Input::Piped(text) => Prompt::new(text),
             Input::Message(prompt) => prompt,
             Input::Typed(line) => match (split(&line), line.strip_prefix('!')) {
                 (Some((name, rest)), _) => {
@@ -159,7 +176,7 @@ pub fn submit(app: &Arc<App>, input: Input) -> impl Future<Output = Result<Flow>
                 _ => Prompt::new(line),
             },
         };
-        mentions::attach(&mut prompt, app.workspace(), &app.ui);
+        mentions::attach(&mut prompt, app.workspace(), &app.ui, &|path| !is_piped || may_read(path));
         app.turn(prompt, cancel).await.map(|()| Flow::Continue)
     }
 }

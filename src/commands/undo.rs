@@ -121,7 +121,7 @@ async fn reverse(
     app.ui.confirm(question).await?;
     let (ui, workspace) = (app.ui.clone(), app.launch.workspace.clone());
     // All of it runs to its end, even if an interrupt drops this future.
-    blocking(move || {
+    let restore = blocking(move || {
         let steps = || conversation.chat.lock().state().plan.clone();
         let (steps_before, restored) = (steps(), conversation.restore(&plan, leaf, entry)?);
         if steps() != steps_before {
@@ -129,8 +129,8 @@ async fn reverse(
         }
         ui.say(describe_result(&workspace, done, &restored)?);
         conversation.chat.lock().unsaved().map_or(Ok(Flow::Continue), Err)
-    })
-    .await
+    });
+    app.conversation().shells.while_approved(restore).await
 }
 
 pub async fn undo(app: &App, arguments: &str) -> Result<Flow> {
@@ -244,7 +244,10 @@ pub async fn diff(app: &App, arguments: &str) -> Result<Flow> {
     for mut report in reports {
         if let Report::Diff(change) = &mut report {
             change.old.iter_mut().chain(&mut change.new).for_each(|text| *text = app.gate.redact(text));
-            if change.old == change.new {
+            // Its old values are secrets that telex no longer knows.
+            if app.gate.places.is_secret(&app.workspace().absolute(&change.path)) {
+                report = Report::Text(format!("{} changed. It may hold secrets, so it is not shown.", change.path));
+            } else if change.old == change.new {
                 report = Report::Text(format!("M {}: only secret values changed", change.path));
             }
         }

@@ -5,6 +5,7 @@ use crate::app::App;
 use crate::config::credentials::{self, Login};
 use crate::config::{self, table};
 use crate::error::Result;
+use crate::gate::Mode;
 use crate::http;
 use crate::protocol::Choice;
 use crate::provider::failure::Class;
@@ -78,7 +79,20 @@ pub async fn run(app: &App) -> Result<()> {
             }
         };
     };
-    save(app, &model)
+    save(app, &model)?;
+    if app.setup().settings.origin(table::MODE).is_none() {
+        let modes = [Mode::Default, Mode::Normal];
+        let choices = modes.iter().map(|mode| Choice::new(mode.name(), mode.meaning())).collect();
+        // Closing this question keeps the default.
+        if let Ok(1) = ui.pick("What may telex do without asking?", choices).await {
+            config::edit(&app.launch.dirs.settings_file(), &table::split(table::MODE.name), |_| {
+                Ok(Some("normal".into()))
+            })?;
+            app.gate.set_mode(Mode::Normal);
+            app.reload()?;
+        }
+    }
+    Ok(())
 }
 
 fn offers_plain(app: &App) -> bool {

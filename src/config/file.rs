@@ -55,6 +55,20 @@ impl<'a> Source<'a> {
         self.error(offset, &problem).hint(fix)
     }
 
+    /// An error at the first place where `word` stands in quotes.
+    pub fn error_at(&self, word: &str, problem: &str) -> Error {
+        self.error(self.text.find(&Value::from(word).to_string()).unwrap_or_default(), problem)
+    }
+
+    /// The file as a `T`, or `None` for one with nothing but comments.
+    pub fn typed<T: serde::de::DeserializeOwned>(&self) -> Result<Option<T>> {
+        let shaped = |_| {
+            jsonc_parser::parse_to_serde_value(self.text, &syntax())
+                .map_err(|e| self.error(e.range().start, &e.kind().to_string()))
+        };
+        self.object()?.map(shaped).transpose()
+    }
+
     /// The top-level object, or `None` for a file with nothing but comments.
     pub fn object(&self) -> Result<Option<ast::Object<'a>>> {
         let parsed = jsonc_parser::parse_to_ast(self.text, &CollectOptions::default(), &syntax());

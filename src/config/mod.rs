@@ -4,8 +4,9 @@ pub mod credentials;
 mod file;
 mod places;
 pub mod table;
+pub mod trust;
 
-pub use file::{STARTER, edit};
+pub use file::{STARTER, Source, edit};
 pub use places::{Dirs, Env};
 pub use table::{Key, Setting};
 
@@ -70,6 +71,8 @@ pub struct Settings {
     entries: Vec<Entry>,
     /// What was passed over, for the user to hear once.
     pub warnings: Vec<String>,
+    /// The project's settings that wait for trust.
+    pub held_back: Vec<String>,
 }
 
 /// A project's folder, and whether its settings may do more than adjust tastes.
@@ -102,11 +105,7 @@ impl Settings {
         let mut entries = file::read(&path, Origin::Project, &mut self.warnings)?;
         if entries.iter().any(|entry| entry.setting.needs_trust) && !(project.trusted)()? {
             let held = entries.extract_if(.., |entry| entry.setting.needs_trust);
-            let held: Vec<_> = held.map(|entry| entry.path.join(".")).collect();
-            self.warnings.push(format!(
-                "This project is not trusted, so .telex/config.json cannot set {}. Use --trust to allow it.",
-                held.join(", ")
-            ));
+            self.held_back = held.map(|entry| entry.path.join(".")).collect();
         }
         self.entries.extend(entries);
         Ok(())
@@ -123,6 +122,19 @@ impl Settings {
             None => serde_json::from_str(key.default).ok(),
         };
         value.unwrap_or_default()
+    }
+
+    /// The items of a list in every layer: a project or a flag adds to the user's.
+    pub fn listed(&self, key: Key<Vec<String>>) -> impl Iterator<Item = (String, Origin)> {
+        let layers = self.entries.iter().filter(move |entry| entry.setting.key == key.name);
+        layers.flat_map(|entry| {
+            entry
+                .value
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|item| Some((item.as_str()?.to_owned(), entry.origin)))
+        })
     }
 
     /// Everything set under `group.*.`, by name, as in `providers.work.baseUrl`.

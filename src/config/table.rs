@@ -25,6 +25,14 @@ pub struct Key<T> {
     read_as: PhantomData<T>,
 }
 
+impl<T> Clone for Key<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Key<T> {}
+
 #[derive(Debug, Clone, Copy)]
 pub enum Kind {
     Switch,
@@ -80,6 +88,14 @@ settings! {
     VERBOSITY: String = "verbosity", OneOf(&["quiet", "normal", "verbose"]), r#""normal""#, "How much of the tools' work is shown";
     NOTIFY: bool = "notify", Switch, "true", "Ring and notify after a long turn, and when a question waits";
     MODE: String = "mode", OneOf(&["default", "normal", "plan", "yolo", "auto-accept"]), r#""default""#, "What runs unasked", needs_trust = true;
+    ALLOW: Vec<String> = "permissions.allow", List, "", "Rules for what runs unasked", needs_trust = true;
+    ASK: Vec<String> = "permissions.ask", List, "", "Rules for what always asks", needs_trust = true;
+    DENY: Vec<String> = "permissions.deny", List, "", "Rules for what never runs", needs_trust = true;
+    SANDBOX_MODE: String = "sandbox.mode", OneOf(&["auto", "workspace-write", "read-only", "off"]), r#""auto""#, "How commands are confined", needs_trust = true;
+    SANDBOX_NETWORK: bool = "sandbox.network", Switch, "false", "Let confined commands use the network", needs_trust = true;
+    SANDBOX_WRITABLE: Vec<String> = "sandbox.writablePaths", List, "", "Further folders that confined commands may write to", needs_trust = true;
+    COMMIT_GUARD: bool = "commitGuard", Switch, "false", "Refuse commit messages of several lines, and attribution lines", needs_trust = true;
+    CHECKPOINT_LIMIT: u64 = "checkpointLimit", Count, "300", "How many turns' snapshots a project keeps", needs_trust = true;
 }
 
 impl Kind {

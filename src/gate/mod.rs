@@ -1,7 +1,35 @@
 //! The one gate that every tool call passes.
+//!
+//! [`Gate::screen`] refuses what may never run. What is left goes to the hooks, and then to
+//! [`Gate::judge`], which lets a call run unasked only if it is both confined and undoable, or
+//! the user has said so.
 
+mod case;
+mod guards;
+pub mod hooks;
+mod mode;
+mod places;
+pub mod rules;
+pub mod sandbox;
+mod script;
+mod secrets;
+pub mod steering;
+
+pub use case::{Case, Facts, Verdict};
+pub use mode::Mode;
+pub use places::{CONTROL_NAMES, Places};
+pub use secrets::Secrets;
+
+use crate::config::Env;
+use crate::error::Result;
+use crate::workspace::Workspace;
+use hooks::Hooks;
 use parking_lot::Mutex;
-use std::path::PathBuf;
+use rules::{Rule, Rules};
+use sandbox::Reach;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use steering::Steering;
 
 /// What a call would do, declared before it runs. Paths are real ones.
 #[derive(Debug, Clone, PartialEq)]
@@ -9,75 +37,96 @@ pub enum Effect {
     Read(PathBuf),
     Write(PathBuf),
     Delete(PathBuf),
-    Execute(String),
+    Execute(String, Reach),
+    /// Ending plan mode.
+    LeavePlan,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
-    Default,
-    Normal,
-    Plan,
-    Yolo,
-}
-
-impl Mode {
-    pub const ALL: [Self; 4] = [Self::Default, Self::Normal, Self::Plan, Self::Yolo];
-
-    pub fn parse(name: &str) -> Option<Self> {
-        let name = if name == "auto-accept" { "default" } else { name };
-        Self::ALL.into_iter().find(|mode| mode.name() == name)
-    }
-
-    pub fn meaning(self) -> &'static str {
-        match self {
-            Self::Default | Self::Normal => "Every change and command asks",
-            Self::Plan => "Reading only; changes are refused",
-            Self::Yolo => "Everything runs unasked",
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Default => "default",
-            Self::Normal => "normal",
-            Self::Plan => "plan",
-            Self::Yolo => "yolo",
-        }
+impl Effect {
+    pub fn changes_files(&self) -> bool {
+        matches!(self, Self::Write(_) | Self::Delete(_) | Self::Execute(..))
     }
 }
 
-#[derive(Debug, PartialEq)]
-pub enum Verdict {
-    Allow,
-    Ask { reason: String, rules: Vec<String> },
-    Deny(String),
+/// Why undo could not bring something back.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Uncovered {
+    IgnoredFolder,
+    /// In words that follow "because", such as "big.bin is larger than 10 MB".
+    Other(String),
 }
+
+/// What the user's files say may run. It is replaced whole when they change.
+#[derive(Clone, Default)]
+pub struct Policy {
+    pub rules: Rules,
+    pub hooks: Arc<Hooks>,
+    pub steering: Arc<Steering>,
+    pub commit_guard: bool,
+}
+
+/// Stores the rules that the user answered "always" to.
+pub type SaveRules = Box<dyn Fn(&[String]) -> Result<()> + Send + Sync>;
 
 pub struct Gate {
-    mode: Mutex<Mode>,
+    pub places: Arc<Places>,
+    pub secrets: Secrets,
+    workspace: Arc<Workspace>,
+    env: Env,
+    /// The mode, and the one that plan mode ends in.
+    modes: Mutex<(Mode, Mode)>,
+    policy: Mutex<Arc<Policy>>,
+    save_rules: SaveRules,
 }
 
 impl Gate {
-    pub fn new(mode: Mode) -> Self {
-        Self { mode: Mutex::new(mode) }
+    pub fn new(workspace: Arc<Workspace>, places: Arc<Places>, env: Env, save_rules: SaveRules) -> Self {
+        let (modes, secrets) = (Mutex::new((Mode::Default, Mode::Default)), Secrets::new(&workspace, &env));
+        Self { places, secrets, workspace, env, modes, policy: Mutex::default(), save_rules }
     }
 
     pub fn mode(&self) -> Mode {
-        *self.mode.lock()
+        self.modes.lock().0
     }
 
     pub fn set_mode(&self, mode: Mode) {
-        *self.mode.lock() = mode;
+        let mut modes = self.modes.lock();
+        // Only the user, by name, ever switches yolo on.
+        *modes = (mode, if matches!(mode, Mode::Default | Mode::Normal) { mode } else { modes.1 });
     }
 
-    pub fn judge(&self, effects: &[Effect]) -> Verdict {
-        match self.mode() {
-            _ if effects.iter().all(|effect| matches!(effect, Effect::Read(_))) => Verdict::Allow,
-            Mode::Yolo => Verdict::Allow,
-            Mode::Plan => Verdict::Deny("Plan mode allows reading only.".into()),
-            Mode::Default | Mode::Normal => {
-                Verdict::Ask { reason: "Changes and commands need approval.".into(), rules: Vec::new() }
-            }
-        }
+    pub fn leave_plan(&self) -> Mode {
+        let mut modes = self.modes.lock();
+        modes.0 = if modes.0 == Mode::Plan { modes.1 } else { modes.0 };
+        modes.0
+    }
+
+    pub fn policy(&self) -> Arc<Policy> {
+        self.policy.lock().clone()
+    }
+
+    pub fn set_policy(&self, policy: Policy) {
+        *self.policy.lock() = Arc::new(policy);
+    }
+
+    /// Allows what these rules, which [`Self::judge`] offered, match. They hold even if they cannot be stored.
+    pub fn allow_always(&self, rules: &[String]) -> Result<()> {
+        let parsed =
+            rules.iter().map(|rule| Rule::parse(rule, &self.workspace, &|_| None)).collect::<Result<Vec<_>>>()?;
+        Arc::make_mut(&mut self.policy.lock()).rules.allow.extend(parsed);
+        (self.save_rules)(rules)
+    }
+
+    /// A test for the files that a search may look into without asking.
+    pub fn may_read(&self) -> impl Fn(&Path) -> bool + Sync + use<> {
+        let (places, policy) = (self.places.clone(), self.policy());
+        move |path| !places.is_secret(path) && !policy.rules.restricts_reading(path)
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        self.secrets.redactor(&[]).apply(text).into_owned()
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -58,7 +58,7 @@ fn detach_from_terminal() {
 }
 
 /// Models write bash, whatever the user's own shell is.
-fn find_shell() -> PathBuf {
+pub fn find_shell() -> PathBuf {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute()).chain(["/bin".into()]);
     folders.map(|folder| folder.join("bash")).find(|bash| bash.is_file()).unwrap_or("/bin/sh".into())

@@ -89,6 +89,7 @@ pub enum Report {
     Text(String),
     Markdown(String),
     Plan(Vec<Step>),
+    Diff(Change),
     /// The last reasoning that is in the chat. A front end may have newer.
     Reasoning(String),
     /// A call's whole result.

@@ -35,6 +35,8 @@ pub struct Providers {
     /// The provider of a model id that names none.
     default: Option<String>,
     chosen_model: Option<String>,
+    /// Those that another source of keys outranks.
+    unused_keys: Vec<String>,
     options: Options,
     pub(super) http: Arc<Http>,
 }
@@ -68,6 +70,10 @@ impl Providers {
             all: own.chain(built_in).collect(),
             configured: configured.iter().map(|(name, _)| name.clone()).collect(),
             default: None,
+            unused_keys: (configured.iter().filter_map(|(_, fields)| fields.api_key.clone()))
+                .chain(logins.values().map(|login| login.api_key.clone()))
+                .chain(rows::ROWS.iter().flat_map(|row| row.variables).filter_map(|name| Some(env.get(name)?.into())))
+                .collect(),
             chosen_model: settings.get(table::MODEL).filter(|model| !model.trim().is_empty()),
             options: Options {
                 temperature: settings.get(table::TEMPERATURE),
@@ -160,9 +166,12 @@ impl Providers {
         })
     }
 
-    /// Every key in use, to be kept from commands and transcripts.
+    /// Every key that telex knows, to be kept from commands and transcripts.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.all.iter().filter_map(|provider| Some(provider.key.as_ref()?.value.as_str()))
+        self.all
+            .iter()
+            .filter_map(|provider| Some(provider.key.as_ref()?.value.as_str()))
+            .chain(self.unused_keys.iter().map(String::as_str))
     }
 
     /// Whether the user has said anything at all about a model.

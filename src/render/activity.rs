@@ -187,6 +187,7 @@ pub fn report(report: &Report, look: &Look) -> String {
     match report {
         Report::Text(text) => format!("{}\n", safe::inert(text)),
         Report::Markdown(text) => markdown::render(text, look),
+        Report::Diff(change) => whole_diff(change, look),
         Report::Plan(steps) => plan(steps, look),
         Report::Reasoning(text) if text.trim().is_empty() => "The model has shown no reasoning.\n".into(),
         Report::Reasoning(text) => reasoning(text, look),

@@ -118,10 +118,10 @@ impl Desk {
         self.app.interrupt();
         self.save_unsent();
         // The waits run on the agent's thread, which has the timers.
-        let (work, conversation) = (self.work.clone(), self.app.conversation());
+        let (work, app) = (self.work.clone(), self.app.clone());
         let settled = self.runtime.spawn(async move {
             let _ = tokio::time::timeout(Duration::from_secs(5), work.lock()).await;
-            conversation.close().await;
+            app.close_chat().await;
         });
         let _ = settled.await;
         self.modes.restore();

@@ -227,7 +227,7 @@ impl Session {
             }
             Action::CtrlC | Action::CtrlD => self.exit = Some(0),
             Action::Suspend => {
-                drop(desk.modes.lend(|| rustix::process::kill_current_process_group(rustix::process::Signal::TSTP)))
+                _ = desk.modes.lend(|| rustix::process::kill_current_process_group(rustix::process::Signal::TSTP));
             }
         }
     }
@@ -250,7 +250,7 @@ impl Session {
                 let (mut prompt, steers) =
                     (Prompt::new(line), is_message && !queue && desk.app.conversation().doing().is_some());
                 if steers {
-                    mentions::attach(&mut prompt, desk.app.workspace(), &desk.app.ui);
+                    mentions::attach(&mut prompt, desk.app.workspace(), &desk.app.ui, &|_| true);
                 }
                 desk.app.inbox.0.lock().push(Waiting { prompt, steers });
                 desk.notice(
@@ -300,6 +300,7 @@ impl Session {
 fn temp_file(desk: &Desk, suffix: &str) -> Result<(std::fs::File, std::path::PathBuf)> {
     desk.app
         .conversation()
+        .shells
         .temp_file(suffix)
         .ok_or_else(|| Error::failure("Cannot create a temporary file.").hint("Check TMPDIR."))
 }

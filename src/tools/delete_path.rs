@@ -1,7 +1,8 @@
 use crate::agent::{Action, Context, Output, Tool};
-use crate::error::{Cannot, Error, Result};
+use crate::error::{Cannot, Result};
 use crate::gate::Effect;
 use crate::protocol::Change;
+use crate::store;
 use crate::workspace::{TextFile, Workspace};
 use futures_util::future::BoxFuture;
 use serde::Deserialize;
@@ -30,11 +31,7 @@ impl Action for Delete {
     }
 
     fn effects(&self, workspace: &Workspace) -> Result<Vec<Effect>> {
-        let path = workspace.resolve_entry(&self.path)?;
-        if workspace.cwd.starts_with(&path) || workspace.home.starts_with(&path) {
-            return Err(Error::failure("Refused: that would delete the workspace or the home folder."));
-        }
-        Ok(vec![Effect::Delete(path)])
+        Ok(vec![Effect::Delete(workspace.resolve_entry(&self.path)?)])
     }
 
     fn preview(&self, cx: &Context) -> Result<Option<Change>> {
@@ -45,8 +42,9 @@ impl Action for Delete {
 
     fn run(self: Box<Self>, cx: Context) -> BoxFuture<'static, Result<Output>> {
         cx.blocking(move |cx| {
-            let is_folder = cx.target().symlink_metadata().cannot("delete", &self.path)?.is_dir();
-            if is_folder { fs::remove_dir_all(cx.target()) } else { fs::remove_file(cx.target()) }
+            let target = store::Pinned::new(cx.target()).cannot("delete", &self.path)?;
+            let is_folder = target.path.symlink_metadata().cannot("delete", &self.path)?.is_dir();
+            if is_folder { fs::remove_dir_all(&target.path) } else { fs::remove_file(&target.path) }
                 .cannot("delete", &self.path)?;
             Ok(Output::new(format!("Deleted {}.", self.path), if is_folder { "folder deleted" } else { "deleted" }))
         })

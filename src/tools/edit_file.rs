@@ -34,6 +34,7 @@ impl Edit {
     fn plan(&self, cx: &Context) -> Result<(TextFile, Edited, Change)> {
         let old = TextFile::read(cx.target(), &self.path)?;
         let edited = edit::replace(&old, &self.old_string, &self.new_string, self.replace_all)?;
+        cx.run.gate.secrets.require_no_mark(&edited.file.text, &old.text)?;
         let path = cx.run.workspace.show(cx.target());
         let change = Change { path, old: Some(old.text.clone()), new: Some(edited.file.text.clone()) };
         Ok((old, edited, change))

@@ -4,6 +4,7 @@ mod ask_user;
 mod delete_path;
 mod edit_file;
 mod list_files;
+mod plan_mode;
 mod read_file;
 mod run_command;
 mod search_files;
@@ -24,6 +25,7 @@ pub const ALL: &[Tool] = &[
     set_plan::TOOL,
     delete_path::TOOL,
     ask_user::TOOL,
+    plan_mode::TOOL,
 ];
 
 /// The most text that one result holds.

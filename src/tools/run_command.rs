@@ -11,7 +11,7 @@ pub const TOOL: Tool = Tool {
     name: "run_command",
     aliases: &["Bash", "shell"],
     verb: "run",
-    description: "Run a bash command in the current folder. It has no terminal or input. Start a server with & and its output sent to a file.",
+    description: "Run a bash command in the current folder. It has no terminal or input. Start a server with & and its output sent to a file. Use $TMPDIR, not /tmp.",
     arguments: r#"{"command":{"type":"string"},"timeout":{"type":"integer","description":"Seconds"},"escalate":{"type":"string","enum":["network","host"],"description":"If the sandbox blocked it"}}"#,
     required: &["command"],
     direct: true,

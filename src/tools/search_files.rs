@@ -71,11 +71,13 @@ impl Search {
         let ((matcher, is_literal), glob) = (self.matcher()?, Glob::new(self.glob.as_deref(), [top, &workspace.cwd])?);
         let (files, matches, unread) =
             (Mutex::new(FirstByPath::new(MAX_MATCHES)), AtomicUsize::new(0), AtomicUsize::new(0));
+        let (may_read, skipped) = (cx.run.gate.may_read(), AtomicUsize::new(0));
         walker(top).build_parallel().run(|| {
             let mut searcher = SearcherBuilder::new();
             let mut searcher =
                 searcher.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(MAX_FILE_BYTES as usize)).build();
             let (matcher, glob, files, matches, unread) = (matcher.clone(), &glob, &files, &matches, &unread);
+            let (may_read, skipped) = (&may_read, &skipped);
             Box::new(move |entry| {
                 let Some(entry) = entry
                     .ok()
@@ -83,6 +85,11 @@ impl Search {
                 else {
                     return WalkState::Continue;
                 };
+                // A file that is searched by name has been through the gate itself.
+                if entry.depth() > 0 && !may_read(entry.path()) {
+                    skipped.fetch_add(1, Relaxed);
+                    return WalkState::Continue;
+                }
                 let (mut lines, mut found) = (Vec::new(), 0);
                 let sink = sinks::Bytes(|number, line| {
                     found += 1;
@@ -122,6 +129,12 @@ impl Search {
             is_literal
                 .then(|| "[The pattern is not a valid regular expression, so it was taken as plain text.]".into()),
         );
+        if let skipped @ 1.. = skipped.into_inner() {
+            lines.push(format!(
+                "[Not searched: {} that may hold secrets or that a rule protects.]",
+                text::count(skipped, "file")
+            ));
+        }
         if let unread @ 1.. = unread.into_inner() {
             lines.push(format!("[{} could not be read.]", text::count(unread, "file")));
         }

@@ -35,6 +35,7 @@ impl Write {
         } else {
             (None, TextFile::new(cx.target(), self.content.clone().into()))
         };
+        cx.run.gate.secrets.require_no_mark(&new.text, old.as_deref().unwrap_or_default())?;
         let change = Change { path: cx.run.workspace.show(cx.target()), old, new: Some(new.text.clone()) };
         Ok((new, change))
     }

@@ -3,6 +3,7 @@
 pub mod edit;
 pub mod paths;
 mod seen;
+pub mod snapshot;
 mod text_file;
 pub mod walk;
 
@@ -44,7 +45,12 @@ impl Workspace {
         store::real_path(&self.absolute(&path)).cannot("follow", path)
     }
 
-    /// The same, except that a last part which is a link stands for itself.
+    /// For a path in the settings, which starts at the root wherever telex was started.
+    pub fn resolve_from_root(&self, path: &str) -> Result<PathBuf> {
+        self.resolve(if Path::new(path).starts_with("~") { path.into() } else { self.root.join(path) })
+    }
+
+    /// The same as [`Self::resolve`], except that a last part which is a link stands for itself.
     pub fn resolve_entry(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
         let absolute = self.absolute(&path);
         match absolute.parent().zip(absolute.file_name()) {

@@ -30,9 +30,9 @@ pub struct Splice {
 }
 
 impl TextFile {
-    /// `shown` is the file's name in errors.
+    /// `path` is a real one, and `shown` is the file's name in errors.
     pub fn read(path: &Path, shown: &str) -> Result<Self> {
-        let bytes = store::read(path, MAX_FILE_BYTES).map_err(|cause| {
+        let bytes = store::read_real(path, MAX_FILE_BYTES).map_err(|cause| {
             let error = Error::io("read", shown, &cause);
             match cause.kind() {
                 std::io::ErrorKind::IsADirectory => error.hint("Use list_files."),
@@ -131,7 +131,9 @@ impl TextFile {
     }
 
     pub fn save(&self, shown: &str) -> Result<()> {
-        store::replace(&self.path, &self.bytes, store::ORDINARY).cannot("write", shown)
+        let folder = std::fs::create_dir_all(self.path.parent().unwrap_or(&self.path));
+        let pinned = folder.and_then(|()| store::Pinned::new(&self.path));
+        pinned.and_then(|pinned| store::replace(&pinned.path, &self.bytes, store::ORDINARY)).cannot("write", shown)
     }
 }
 
@@ -188,7 +190,7 @@ fn similar_name(path: &Path) -> String {
 pub fn read_image(path: &Path, shown: &str) -> Option<Result<Image>> {
     let extension = path.extension()?.to_str()?.to_lowercase();
     ["png", "jpg", "jpeg", "gif", "webp"].contains(&extension.as_str()).then(|| {
-        let bytes = store::read(path, MAX_IMAGE_BYTES).cannot("read", shown)?;
+        let bytes = store::read_real(path, MAX_IMAGE_BYTES).cannot("read", shown)?;
         let kind = match bytes.as_slice() {
             [0x89, b'P', b'N', b'G', ..] => "png",
             [0xff, 0xd8, 0xff, ..] => "jpeg",

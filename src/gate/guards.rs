@@ -1,0 +1,215 @@
+//! What is refused in every mode.
+
+use super::Places;
+use super::script::{Part, Script, Word};
+use crate::store;
+use globset::GlobBuilder;
+use regex::Regex;
+use std::path::{Path, PathBuf};
+
+const MAX_EXPANSIONS: usize = 2000;
+
+/// Why deleting this real path, with all that is in it, is never done.
+pub fn protected(path: &Path, places: &Places) -> Option<String> {
+    let what = match path {
+        _ if path.parent().is_none() => "the whole file system",
+        _ if places.home.starts_with(path) => "the home folder",
+        _ if places.roots.iter().any(|root| root.starts_with(path)) => "the workspace",
+        _ if places
+            .roots
+            .iter()
+            .any(|root| ["", "objects", "refs"].iter().any(|part| root.join(".git").join(part) == path)) =>
+        {
+            "the repository's history"
+        }
+        _ => return None,
+    };
+    Some(format!("That would delete {what}, which telex never does."))
+}
+
+/// The files that a word names, as the shell would expand it. A last part that is a link stands for itself.
+pub fn expand(word: &Word, cwd: Option<&Path>) -> Vec<PathBuf> {
+    let Some(pattern) = word.path(cwd) else { return Vec::new() };
+    let mut paths = vec![PathBuf::new()];
+    for part in pattern.iter() {
+        let name = part.to_string_lossy();
+        let glob = (word.is_glob && name.contains(['*', '?', '[', '{']))
+            .then(|| GlobBuilder::new(&name).build().ok())
+            .flatten();
+        let Some(glob) = glob.map(|glob| glob.compile_matcher()) else {
+            paths.iter_mut().for_each(|path| path.push(part));
+            continue;
+        };
+        let entries = paths.iter().flat_map(|folder| std::fs::read_dir(folder).into_iter().flatten().flatten());
+        let shown = |entry: &std::fs::DirEntry| {
+            name.starts_with(['.', '{']) || !entry.file_name().as_encoded_bytes().starts_with(b".")
+        };
+        paths = entries
+            .filter(|entry| shown(entry) && glob.is_match(entry.file_name()))
+            .take(MAX_EXPANSIONS)
+            .map(|entry| entry.path())
+            .collect();
+    }
+    let follows = word.text.ends_with('/') || word.text.ends_with("/.");
+    let real = |path: PathBuf| match path.parent().zip(path.file_name()).filter(|_| !follows) {
+        Some((folder, name)) => store::real_path(folder).ok().map(|folder| folder.join(name)),
+        None => store::real_path(&path).ok(),
+    };
+    paths.into_iter().filter_map(real).collect()
+}
+
+pub fn operands(words: &[Word]) -> impl Iterator<Item = &Word> {
+    words.iter().filter(|word| !word.text.starts_with('-'))
+}
+
+pub fn has_flag(part: &Part, letters: &[char], long: &str) -> bool {
+    let is_it = |text: &str| {
+        if text.starts_with("--") {
+            text.len() > 2 && long.starts_with(text)
+        } else {
+            text.starts_with('-') && text.contains(letters)
+        }
+    };
+    part.arguments().iter().any(|word| is_it(&word.text))
+}
+
+/// What a part deletes with all that is in it.
+pub fn deletions(part: &Part) -> Vec<Word> {
+    let arguments = part.arguments();
+    match part.name() {
+        "rm" | "unlink" | "shred" => operands(arguments).cloned().collect(),
+        "find" => {
+            let (places, tests) =
+                arguments.split_at(arguments.iter().take_while(|word| !word.text.starts_with(['-', '(', '!'])).count());
+            let deletes = tests.iter().any(|word| word.text == "-delete" || word.text == "rm");
+            let keeps_all = [
+                "-delete",
+                "-depth",
+                "-mindepth",
+                "-type",
+                "-xdev",
+                "-print",
+                "-exec",
+                "-execdir",
+                "-rf",
+                "-fr",
+                "-r",
+                "-f",
+            ];
+            let selects =
+                tests.iter().any(|word| word.text.starts_with('-') && !keeps_all.contains(&word.text.as_str()));
+            let here = || vec![Word { text: ".".into(), ..Word::default() }];
+            if !deletes || selects {
+                Vec::new()
+            } else if places.is_empty() {
+                here()
+            } else {
+                places.into()
+            }
+        }
+        _ => Vec::new(),
+    }
+}
+
+pub fn deletion(script: &Script, places: &Places) -> Option<String> {
+    let recursive =
+        script.parts.iter().filter(|part| part.name() == "find" || has_flag(part, &['r', 'R'], "--recursive"));
+    recursive.flat_map(|part| deletions(part).into_iter().map(move |word| (word, part))).find_map(|(word, part)| {
+        // Everything in a folder is as good as the folder.
+        let folder = word
+            .text
+            .trim_end_matches('/')
+            .strip_suffix('*')
+            .map(|rest| rest.trim_end_matches('*'))
+            .filter(|rest| word.is_glob && (rest.is_empty() || rest.ends_with('/')));
+        let folder = folder
+            .filter(|_| !word.text.ends_with('/'))
+            .map(|folder| Word { text: format!("{folder}."), ..word.clone() });
+        [Some(word), folder]
+            .iter()
+            .flatten()
+            .flat_map(|word| expand(word, part.cwd.as_deref()))
+            .find_map(|path| protected(&path, places))
+    })
+}
+
+/// The values of a part's options, given as `-m x`, `-amx`, `--message x` or `--message=x`.
+fn option_values(words: &[Word], letter: char, long: &str) -> Vec<Word> {
+    let value = |(index, word): (usize, &Word)| {
+        let attached = match word.text.strip_prefix("--") {
+            Some(name) if name == long => "",
+            Some(name) => name.strip_prefix(long)?.strip_prefix('=')?,
+            None => {
+                word.text
+                    .strip_prefix('-')?
+                    .split_once(letter)
+                    .filter(|(flags, _)| flags.chars().all(char::is_alphabetic))?
+                    .1
+            }
+        };
+        // The grammar drops a lone `-` before a here-document.
+        let input = || Word { text: "-".into(), ..Word::default() };
+        if attached.is_empty() {
+            Some(words.get(index + 1).cloned().unwrap_or_else(input))
+        } else {
+            Some(Word { text: attached.into(), ..word.clone() })
+        }
+    };
+    words.iter().enumerate().filter_map(value).collect()
+}
+
+/// `commitGuard`: one line for a commit, and no attribution in a commit or a pull request.
+pub fn commit(script: &Script) -> Option<String> {
+    script.parts.iter().find_map(|part| {
+        let words = part.essence();
+        let (is_commit, texts, files) = match words.iter().map(|word| word.text.as_str()).collect::<Vec<_>>().as_slice()
+        {
+            ["git", "commit", ..] => (
+                true,
+                [option_values(&words, 'm', "message"), option_values(&words, '\0', "trailer")],
+                option_values(&words, 'F', "file"),
+            ),
+            ["gh", "pr", "create" | "edit", ..] => (
+                false,
+                [option_values(&words, 't', "title"), option_values(&words, 'b', "body")],
+                option_values(&words, 'F', "body-file"),
+            ),
+            _ => return None,
+        };
+        let document = || script.documents.last().cloned();
+        let text = |word: &Word| {
+            if word.is_unknown { document().filter(|_| word.text.contains("<<")) } else { Some(word.text.clone()) }
+        };
+        // A file that this same command writes cannot be read yet.
+        let is_rewritten =
+            |word: &Word| script.redirects.iter().any(|redirect| redirect.writes && redirect.target.text == word.text);
+        let file = |word: &Word| {
+            if word.text == "-" || is_rewritten(word) {
+                document()
+            } else {
+                store::read_text(&word.path(part.cwd.as_deref())?).ok()?
+            }
+        };
+        let Some(message) = texts.iter().flatten().map(text).chain(files.iter().map(file)).collect::<Option<Vec<_>>>()
+        else {
+            return Some("commitGuard cannot tell what the message is. Give it as plain text.".into());
+        };
+        let message = message.join("\n");
+        match () {
+            () if has_attribution(&message) => Some("commitGuard allows no attribution lines. Leave them out.".into()),
+            () if is_commit && message.trim().contains('\n') => {
+                Some("commitGuard allows a commit message of one line only.".into())
+            }
+            () => None,
+        }
+    })
+}
+
+/// "Files created by init" is no attribution: the words have to open a line, or name a model.
+fn has_attribution(message: &str) -> bool {
+    let phrase =
+        r"((generated|authored|written|created|assisted|powered)[ -](by|with)|with the help of|in collaboration with)";
+    let author = r"(an? )?\[?(claude|codex|copilot|chatgpt|gpt|gemini|cursor|telex|ai|llm|anthropic|openai)\b";
+    Regex::new(&format!(r"(?im)co-authored-by|^\W*{phrase}\b|{phrase} {author}"))
+        .is_ok_and(|pattern| pattern.is_match(message))
+}
