@@ -94,6 +94,7 @@ fn fault_50_the_wizard_offers_plain_mode_and_then_numbers_every_choice() {
         .see("2. beta")
         .enter("2")
         .see("custom/beta works");
+    terminal.see("2. normal").enter("2").see("normal mode");
     assert_lacks(&terminal.raw(), KEY);
     assert_has(&project.read("~/.config/telex/config.json"), "\"plain\": true");
 }

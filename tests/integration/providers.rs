@@ -113,8 +113,8 @@ fn the_wizard_checks_before_it_saves() {
         .await_raw_mode()
         .send("beta")
         .until("one choice", |text| !text.contains("alpha"))
-        .enter("")
-        .see("Hello there.");
+        .enter("");
+    terminal.see("without asking?\n  Type to search").await_raw_mode().enter("").see("Hello there.");
     assert_lacks(&(terminal.raw() + &project.read("~/.config/telex/config.json")), KEY);
     assert_eq!(key_sent(&project, &[]).unwrap(), KEY);
     assert_eq!(project.server.last().body["model"], "beta");

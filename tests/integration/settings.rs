@@ -30,7 +30,7 @@ fn an_untrusted_project_sets_no_address_key_or_mode() {
     );
     let outcome = project.run(&["-p", "go"]).exits(0);
     assert_eq!(outcome.out, "mine\n");
-    assert_has(&outcome.err, "cannot set mode, providers.work.baseUrl");
+    assert_has(&outcome.err, "no effect: mode, providers.work.baseUrl");
     assert_eq!(project.run(&["--trust", "-p", "go"]).exits(0).out, "theirs\n");
 }
 

@@ -254,7 +254,7 @@ impl State {
             let (target, body) =
                 (first.split(' ').nth(1).unwrap().into(), serde_json::from_str(&raw).unwrap_or_default());
             let request = Request { target, headers, body, raw, connection };
-            self.violations.lock().extend(request.violation().filter(|_| first.starts_with("POST")));
+            self.violations.lock().extend(request.violation().filter(|_| request.target.ends_with("completions")));
             let reply = self.script.lock().pop_front().unwrap_or_else(|| Reply::status(400, "the script has ended"));
             self.requests.lock().push(request);
             self.send(reply, socket.get_mut())?;
