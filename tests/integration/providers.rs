@@ -35,11 +35,11 @@ fn a_usual_variable_is_a_whole_configuration() {
 
 #[test]
 fn a_key_goes_only_to_its_own_address() {
-    let project = Project::unconfigured([]).with_env("OPENAI_API_KEY", "openai-key");
+    let project = Project::unconfigured([]).with_env("OPENAI_API_KEY", "openai-key").with_env("XAI_API_KEY", "xai-key");
     let url = project.server.url();
     assert_eq!(key_sent(&project, &["--base-url", &url, "-m", "openai/gpt-oss-20b"]), None);
     assert_eq!(project.server.last().body["model"], "openai/gpt-oss-20b");
-    assert_eq!(key_sent(&project, &["--base-url", &url, "--provider", "openai"]), None);
+    assert_eq!(key_sent(&project, &["--base-url", &url, "--provider", "xai"]), None);
 
     let project = project.with_env("TELEX_BASE_URL", "http://127.0.0.1:1/v1").with_env("TELEX_API_KEY", "own-key");
     assert_eq!(key_sent(&project, &["--base-url", &url, "-m", "m"]), None);
