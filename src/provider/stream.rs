@@ -2,20 +2,24 @@
 
 use super::assembly::Stage;
 use super::failure::{Class, Failure};
-use super::{Assembly, Options, chat};
+use super::wire::binary_events;
+use super::{Assembly, Options, Wire};
 use crate::http;
 use bytes::Bytes;
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use reqwest::{RequestBuilder, Response};
+use std::io;
 use std::pin::pin;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 /// The limit for one event, and for one reply.
-const MAX_BYTES: usize = 32 << 20;
+pub(super) const MAX_BYTES: usize = 32 << 20;
+/// The limit for all of a reply's events, which bounds what a decoder keeps on the side.
+const MAX_STREAM_BYTES: usize = 16 * MAX_BYTES;
 const MAX_ERROR_BYTES: usize = 64 << 10;
-const MAX_CALLS: usize = 1000;
+pub(super) const MAX_CALLS: usize = 1000;
 /// How long a server that has finished its reply gets to report usage.
 const USAGE_WAIT: Duration = Duration::from_secs(3);
 /// Reading to the body's end lets the connection be used again.
@@ -32,10 +36,16 @@ pub(super) async fn send(request: RequestBuilder) -> Result<Response, Failure> {
     Err(Failure::from_reply(status, &headers, &String::from_utf8_lossy(&body)))
 }
 
-pub(super) async fn receive(request: RequestBuilder, options: &Options, out: &mut Assembly) -> Result<(), Failure> {
+pub(super) async fn receive(
+    request: RequestBuilder,
+    wire: Wire,
+    options: &Options,
+    out: &mut Assembly,
+) -> Result<(), Failure> {
     let begin_by = Instant::now() + options.first_token;
     let too_slow = |_| waited(Class::SlowStart, options.first_token);
-    let response = timeout_at(begin_by, send(request)).await.map_err(too_slow)??;
+    let response = timeout_at(begin_by, send(request)).await.map_err(too_slow)?;
+    let response = response.map_err(|failure| failure.meant_by(&out.reply.model))?;
     let kind = response.headers().get("content-type").and_then(|value| value.to_str().ok()).unwrap_or_default();
     if kind.starts_with("text/html") {
         return Err(Failure::new(Class::NotAnApi, "it sent a web page"));
@@ -43,17 +53,17 @@ pub(super) async fn receive(request: RequestBuilder, options: &Options, out: &mu
         // Some servers ignore `stream`, and some report errors this way.
         let body = timeout_at(begin_by, http::read_body(response, MAX_BYTES)).await.map_err(too_slow)??;
         if body.trim_ascii_start().starts_with(b"{") {
-            return chat::decode(&String::from_utf8_lossy(&body), out);
+            return wire.decoder().event(&String::from_utf8_lossy(&body), out);
         }
-        return read_events(stream::iter([Ok(body.into())]), begin_by, options, out).await;
+        return read_events(stream::iter([Ok(body.into())]), wire, begin_by, options, out).await;
     }
-    read_events(response.bytes_stream(), begin_by, options, out).await
+    read_events(response.bytes_stream(), wire, begin_by, options, out).await
 }
 
 /// Reads a body that has already arrived, in the given pieces.
-pub async fn decode_events(pieces: Vec<Bytes>, out: &mut Assembly) -> Result<(), Failure> {
+pub async fn decode_events(wire: Wire, pieces: Vec<Bytes>, out: &mut Assembly) -> Result<(), Failure> {
     let options = Options { idle: USAGE_WAIT, ..Options::default() };
-    read_events(stream::iter(pieces).map(Ok), Instant::now() + USAGE_WAIT, &options, out).await
+    read_events(stream::iter(pieces).map(Ok), wire, Instant::now() + USAGE_WAIT, &options, out).await
 }
 
 fn waited(class: Class, time: Duration) -> Failure {
@@ -62,18 +72,27 @@ fn waited(class: Class, time: Duration) -> Failure {
 
 async fn read_events(
     body: impl Stream<Item = reqwest::Result<Bytes>>,
+    wire: Wire,
     begin_by: Instant,
     options: &Options,
     out: &mut Assembly,
 ) -> Result<(), Failure> {
-    let unparsed = AtomicUsize::new(0);
-    // The blank line completes a last event that the server left open.
-    let body = body.chain(stream::iter([Ok(Bytes::from_static(b"\n\n"))])).map(|chunk| match chunk {
+    let (unparsed, mut decoder) = (AtomicUsize::new(0), wire.decoder());
+    let body = pin!(body.map(|chunk| match chunk {
         Ok(chunk) if unparsed.fetch_add(chunk.len(), Relaxed) <= MAX_BYTES => Ok(chunk),
-        Ok(_) => Err(std::io::Error::other("one event is larger than 32 MB")),
-        Err(error) => Err(std::io::Error::other(http::root_cause(&error))),
+        Ok(_) => Err(io::Error::other("one event is larger than 32 MB")),
+        Err(error) => Err(io::Error::other(http::root_cause(&error))),
+    }));
+    let mut events = pin!(match wire {
+        Wire::Bedrock => binary_events(body, MAX_BYTES).map_ok(|data| (None, Some(data))).left_stream(),
+        _ => {
+            // The blank line completes a last event that the server left open.
+            let body = body.chain(stream::iter([Ok(Bytes::from_static(b"\n\n"))]));
+            let events = sse_stream::SseByteStream::new(body).map_ok(|event| (event.event, event.data));
+            events.map_err(|error| io::Error::other(http::root_cause(&error))).right_stream()
+        }
     });
-    let mut events = pin!(sse_stream::SseByteStream::new(body));
+    let mut received = 0;
     let (mut deadline, mut timer) = (begin_by, pin!(sleep_until(begin_by)));
     loop {
         let event = tokio::select! {
@@ -87,7 +106,7 @@ async fn read_events(
                 _ => return Ok(()),
             },
         };
-        let event = match event {
+        let (name, data) = match event {
             Some(Ok(event)) => event,
             _ if out.stage > Stage::Streaming => return Ok(()),
             Some(Err(error)) => {
@@ -98,13 +117,14 @@ async fn read_events(
             None => return Err(Failure::new(Class::Empty, "")),
         };
         unparsed.store(0, Relaxed);
-        let Some(data) = event.data.filter(|data| !data.is_empty() && out.stage < Stage::Closed) else { continue };
-        match event.event.as_deref() {
+        let Some(data) = data.filter(|data| !data.is_empty() && out.stage < Stage::Closed) else { continue };
+        received += data.len();
+        match name.as_deref() {
             Some("error") => return Err(Failure::classify(None, &data)),
             Some("ping") => continue,
-            _ => chat::decode(&data, out)?,
+            _ => decoder.event(&data, out)?,
         }
-        if out.size() > MAX_BYTES || out.calls.len() > MAX_CALLS {
+        if received > MAX_STREAM_BYTES || out.size() > MAX_BYTES || out.calls.len() > MAX_CALLS {
             return Err(Failure::new(Class::Broken, "it passed the limit of 32 MB or 1,000 tool calls").last());
         }
         deadline = match out.stage {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use std::path::PathBuf;
 use telex::protocol::Ui;
 use telex::provider::failure::{Class, Failure};
-use telex::provider::{Assembly, decode_events};
+use telex::provider::{Assembly, Wire, decode_events};
 
 fn folder() -> PathBuf {
     std::env::var_os("TELEX_RECORDINGS").expect("TELEX_RECORDINGS names the recordings").into()
@@ -17,11 +17,16 @@ fn read_json(path: PathBuf) -> Value {
 
 #[tokio::test]
 #[ignore = "needs TELEX_RECORDINGS"]
-async fn chat_streams_give_the_expected_result_however_they_are_split() {
-    let files = std::fs::read_dir(folder().join("chat")).unwrap().map(|entry| entry.unwrap().path());
-    let streams: Vec<_> = files.filter(|path| path.extension().unwrap() == "sse").collect();
-    assert!(streams.len() >= 30);
-    for path in streams {
+async fn streams_give_the_expected_result_however_they_are_split() {
+    let mut streams = Vec::new();
+    for name in ["chat", "anthropic", "gemini", "bedrock", "responses"] {
+        let wire: Wire = serde_json::from_value(json!(name)).unwrap();
+        let files = std::fs::read_dir(folder().join(name)).unwrap().map(|entry| entry.unwrap().path());
+        let bodies = files.filter(|path| path.extension().is_some_and(|kind| kind == "sse" || kind == "eventstream"));
+        streams.extend(bodies.map(|path| (wire, path)));
+    }
+    assert!(streams.len() >= 66);
+    for (wire, path) in streams {
         let (body, mut expected) = (std::fs::read(&path).unwrap(), read_json(path.with_extension("expect.json")));
         let expected_error = expected["error"].take();
         for (seed, longest) in [usize::MAX, 1, 7, 7, 90, 90, 900].into_iter().enumerate() {
@@ -31,7 +36,7 @@ async fn chat_streams_give_the_expected_result_however_they_are_split() {
                 pieces.push(rest.split_to(random.usize(1..=longest).min(rest.len())));
             }
             let mut assembly = Assembly::new(String::new(), Ui::silent());
-            let reply = match decode_events(pieces, &mut assembly).await {
+            let reply = match decode_events(wire, pieces, &mut assembly).await {
                 Ok(()) if expected_error.is_null() => assembly.finish(&[]).unwrap(),
                 Err(failure) if expected_error.as_str().is_some_and(|start| failure.detail.contains(start)) => {
                     assembly.reply

@@ -3,15 +3,17 @@
 
 use crate::protocol::{Image, Message, Reply, ToolCall, ToolSpec};
 use crate::provider::rows::Quirk;
+use crate::provider::wire::history::{self, CallIds};
+use crate::provider::wire::{NO_SIGNATURE, claude};
 use crate::provider::{Model, Request};
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use std::borrow::Cow;
 
 #[derive(Serialize)]
 struct Body<'a> {
     #[serde(flatten)]
-    options: Map<String, Value>,
+    options: Value,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Function<&'a ToolSpec>>,
     messages: Vec<Turn<'a>>,
@@ -35,6 +37,12 @@ struct Turn<'a> {
     reasoning_content: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_details: Option<&'a Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_text: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_opaque: Option<&'a Value>,
 }
 
 #[derive(Default, Serialize)]
@@ -52,7 +60,7 @@ struct Call<'a> {
     r#type: &'static str,
     function: Invocation<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    extra_content: Option<&'a Value>,
+    extra_content: Option<Value>,
 }
 
 #[derive(Serialize)]
@@ -67,6 +75,7 @@ impl<'a> Turn<'a> {
     }
 
     fn user(text: Cow<'a, str>, images: &[&Image]) -> Self {
+        let text = if history::is_blank(&text) { "(no text)".into() } else { text };
         if images.is_empty() {
             return Self::new("user", text);
         }
@@ -79,29 +88,17 @@ impl<'a> Turn<'a> {
 
 pub fn encode(model: &Model, request: &Request<'_>) -> Vec<u8> {
     let tools = request.head.tools.iter().map(|function| Function { r#type: "function", function }).collect();
-    let body = Body { options: options(model), tools, messages: turns(model, request) };
+    let body = Body { options: super::options::options(model), tools, messages: turns(model, request) };
     serde_json::to_vec(&body).expect("a body has only string keys")
-}
-
-fn options(model: &Model) -> Map<String, Value> {
-    let (row, options) = (model.provider.row, &model.options);
-    let effort = options.thinking.as_deref().map(|level| if level == "off" { "none" } else { level });
-    let fields = [
-        ("model", json!(model.id)),
-        ("stream", json!(true)),
-        ("stream_options", if row.has(Quirk::Strict) { Value::Null } else { json!({"include_usage": true}) }),
-        ("temperature", json!(options.temperature)),
-        (row.cap_field, json!(options.max_tokens)),
-        match effort {
-            Some(effort) if row.has(Quirk::NestedEffort) => ("reasoning", json!({"effort": effort})),
-            effort => ("reasoning_effort", json!(effort)),
-        },
-    ];
-    fields.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 fn turns<'a>(model: &Model, request: &Request<'a>) -> Vec<Turn<'a>> {
     let (name, strict) = (model.name(), model.provider.row.has(Quirk::Strict));
+    // Hosts accept at most 40 characters, and strict ones exactly nine letters or digits.
+    let mut ids = CallIds::new(match strict {
+        true => |id| id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric()),
+        false => |id| id.len() <= 40,
+    });
     let mut turns = Vec::with_capacity(request.messages.len() + 1);
     let add_user = |turns: &mut Vec<Turn<'a>>, turn| {
         if strict && turns.last().is_some_and(|last| last.role == "tool") {
@@ -120,10 +117,11 @@ fn turns<'a>(model: &Model, request: &Request<'a>) -> Vec<Turn<'a>> {
             Message::User(prompt) => {
                 add_user(&mut turns, Turn::user(prompt.content(), &Vec::from_iter(&prompt.images)))
             }
-            Message::Assistant(reply) => turns.push(assistant(reply, model, reply.model == name)),
+            Message::Assistant(reply) if history::is_empty(reply) => {}
+            Message::Assistant(reply) => turns.push(assistant(reply, model, reply.model == name, &mut ids)),
             Message::Tool(result) => {
-                let tool_call_id = Some(call_id(&result.call_id, strict));
-                turns.push(Turn { tool_call_id, ..Turn::new("tool", &result.text) });
+                let tool_call_id = Some(ids.of(&result.call_id));
+                turns.push(Turn { tool_call_id, ..Turn::new("tool", history::result_text(result)) });
                 images.extend(&result.images);
                 if !images.is_empty() && !matches!(messages.peek(), Some(Message::Tool(_))) {
                     add_user(&mut turns, Turn::user("The images that were read:".into(), &std::mem::take(&mut images)));
@@ -131,22 +129,40 @@ fn turns<'a>(model: &Model, request: &Request<'a>) -> Vec<Turn<'a>> {
             }
         }
     }
+    if model.provider.row.name == "openrouter" && claude::is_claude(model) {
+        mark_for_cache(&mut turns);
+    }
     turns
 }
 
-fn assistant<'a>(reply: &'a Reply, model: &Model, is_own: bool) -> Turn<'a> {
+/// Claude caches only up to a mark: here the instructions, the end, and where the last request ended.
+fn mark_for_cache(turns: &mut [Turn<'_>]) {
+    let last_reply = turns.iter().rposition(|turn| turn.role == "assistant");
+    let ends = [Some(turns.len()), last_reply];
+    for (at, turn) in turns.iter_mut().enumerate().filter(|(_, turn)| turn.role != "assistant") {
+        // Only parts take a mark. Unmarked messages have the same form, so that nothing else changes as marks move.
+        if let Content::Text(text) = &turn.content {
+            turn.content = Content::Parts(vec![json!({"type": "text", "text": text})]);
+        }
+        if let Content::Parts(parts) = &mut turn.content
+            && (turn.role == "system" || ends.contains(&Some(at + 1)))
+        {
+            parts[0]["cache_control"] = json!({"type": "ephemeral"});
+        }
+    }
+}
+
+fn assistant<'a>(reply: &'a Reply, model: &Model, is_own: bool, ids: &mut CallIds<'a>) -> Turn<'a> {
     let row = model.provider.row;
     let state = |field: &str| reply.state.get(field).filter(|_| is_own);
+    let unsigned = || (row.name == "gemini").then(|| json!({"google": {"thought_signature": NO_SIGNATURE}}));
     let call = |(index, call): (usize, &'a ToolCall)| Call {
-        id: call_id(&call.id, row.has(Quirk::Strict)),
+        id: ids.assign(&call.id),
         r#type: "function",
-        // Arguments that were not JSON would fail every later request.
-        function: Invocation {
-            name: &call.name,
-            arguments: if call.arguments.is_object() { call.arguments.to_string() } else { "{}".into() },
-        },
-        extra_content: state("extra_content").filter(|_| index == 0),
+        function: Invocation { name: &call.name, arguments: history::arguments(call).to_string() },
+        extra_content: if index == 0 { state("extra_content").cloned().or_else(unsigned) } else { None },
     };
+    let reasoning = Some(reply.reasoning.as_str()).filter(|text| is_own && !text.is_empty());
     // A host that sends `reasoning_content` with a call wants it back, whatever the host is called.
     let replays =
         row.has(Quirk::ReplaysReasoning) || (state("reasoning_content").is_some() && !reply.tool_calls.is_empty());
@@ -154,12 +170,9 @@ fn assistant<'a>(reply: &'a Reply, model: &Model, is_own: bool) -> Turn<'a> {
         tool_calls: reply.tool_calls.iter().enumerate().map(call).collect(),
         reasoning_content: replays.then_some(if is_own { &reply.reasoning } else { "" }),
         reasoning_details: state("reasoning_details"),
+        reasoning: reasoning.filter(|_| row.name == "cerebras"),
+        reasoning_text: state("reasoning_opaque").and(reasoning),
+        reasoning_opaque: state("reasoning_opaque"),
         ..Turn::new("assistant", &reply.text)
     }
-}
-
-/// Hosts accept at most 40 characters, and strict ones exactly nine letters or digits.
-fn call_id(id: &str, strict: bool) -> Cow<'_, str> {
-    let fits = if strict { id.len() == 9 && id.bytes().all(|b| b.is_ascii_alphanumeric()) } else { id.len() <= 40 };
-    if fits { id.into() } else { format!("{:09x}", xxhash_rust::xxh3::xxh3_64(id.as_bytes()) >> 28).into() }
 }

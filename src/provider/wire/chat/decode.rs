@@ -2,7 +2,8 @@
 
 use crate::protocol::Usage;
 use crate::provider::assembly::{Assembly, PartialCall, Stage};
-use crate::provider::failure::{Class, Failure};
+use crate::provider::failure::Failure;
+use crate::provider::wire::reading;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -11,6 +12,7 @@ struct Chunk {
     choices: Option<Vec<Choice>>,
     usage: Option<Value>,
     x_groq: Option<Value>,
+    system_fingerprint: Option<Value>,
     error: Option<Value>,
 }
 
@@ -30,6 +32,7 @@ struct Delta {
     reasoning_content: Option<String>,
     reasoning: Option<String>,
     reasoning_text: Option<String>,
+    reasoning_opaque: Option<String>,
     reasoning_details: Option<Vec<Value>>,
     tool_calls: Option<Vec<Value>>,
 }
@@ -39,8 +42,8 @@ pub fn decode(data: &str, out: &mut Assembly) -> Result<(), Failure> {
         out.stage = Stage::Closed;
         return Ok(());
     }
-    let chunk: Chunk =
-        serde_json::from_str(data).map_err(|e| Failure::new(Class::Broken, format!("an event was not valid ({e})")))?;
+    let chunk: Chunk = reading::parse(data)?;
+    out.reply.state.extend(chunk.system_fingerprint.filter(|mark| mark == "fp_ollama").map(|m| ("ollama".into(), m)));
     let mut usage = chunk.usage.or_else(|| Some(chunk.x_groq?.get_mut("usage")?.take()));
     let mut failed = chunk.error.is_some();
     if let Some(choice) = chunk.choices.into_iter().flatten().next() {
@@ -51,9 +54,7 @@ pub fn decode(data: &str, out: &mut Assembly) -> Result<(), Failure> {
         match choice.finish_reason.as_deref() {
             None | Some("") => {}
             Some("error") => failed = true,
-            Some("content_filter") => {
-                return Err(Failure::new(Class::Broken, "the provider's content filter stopped it").last());
-            }
+            Some(reason @ "content_filter") => return Err(reading::filtered(reason)),
             Some(reason) => {
                 out.reply.cut_off |= matches!(reason, "length" | "model_length");
                 out.stage = Stage::Finished;
@@ -70,6 +71,9 @@ fn apply(delta: Delta, out: &mut Assembly) {
     let details = delta.reasoning_details.unwrap_or_default();
     if delta.reasoning_content.as_ref().is_some_and(|text| !text.is_empty()) && out.reply.reasoning.is_empty() {
         out.reply.state.insert("reasoning_content".into(), true.into());
+    }
+    if let Some(opaque) = delta.reasoning_opaque.filter(|opaque| !opaque.is_empty()) {
+        out.reply.state.insert("reasoning_opaque".into(), opaque.into());
     }
     // Some hosts send the same reasoning in two fields.
     let reasoning = [delta.reasoning_content, delta.reasoning, delta.reasoning_text]
@@ -152,6 +156,7 @@ fn read_usage(usage: &Value) -> Usage {
     Usage {
         input,
         cached: number(&["/prompt_tokens_details/cached_tokens", "/prompt_cache_hit_tokens", "/cached_tokens"]),
+        cache_write: number(&["/prompt_tokens_details/cache_write_tokens"]),
         // Some hosts count reasoning in the total alone.
         output: number(&["/completion_tokens"]).max(number(&["/total_tokens"]).saturating_sub(input)),
         cost: usage["cost"].as_f64().map(|cost| cost + upstream.unwrap_or(0.0)),

@@ -1,0 +1,10 @@
+//! The Gemini wire, which Vertex speaks too.
+
+mod decode;
+mod encode;
+
+pub use decode::Reader;
+pub use encode::encode;
+
+/// This wire's entry in a reply's state.
+const STATE: &str = "gemini";
