@@ -33,11 +33,7 @@ pub struct Renewal {
 
 impl Login {
     pub fn new(api_key: &str, base_url: &str) -> Self {
-        Self {
-            api_key: api_key.into(),
-            base_url: base_url.into(),
-            renewal: None,
-        }
+        Self { api_key: api_key.into(), base_url: base_url.into(), renewal: None }
     }
 
     pub fn is_for(&self, address: &str) -> bool {
@@ -45,10 +41,7 @@ impl Login {
     }
 
     pub fn secrets(&self) -> impl Iterator<Item = String> {
-        self.renewal
-            .iter()
-            .map(|renewal| renewal.refresh_token.clone())
-            .chain([self.api_key.clone()])
+        self.renewal.iter().map(|renewal| renewal.refresh_token.clone()).chain([self.api_key.clone()])
     }
 }
 
@@ -89,9 +82,7 @@ pub fn change(dirs: &Dirs, change: impl FnOnce(&mut Logins)) -> Result<()> {
 }
 
 pub fn save(dirs: &Dirs, provider: &str, login: Login) -> Result<()> {
-    change(dirs, |logins| {
-        drop(logins.insert(provider.to_owned(), login))
-    })
+    change(dirs, |logins| drop(logins.insert(provider.to_owned(), login)))
 }
 
 /// Removes one provider's login, or every one, and returns their names.
@@ -115,20 +106,11 @@ pub async fn lock_for_renewal(dirs: &Dirs) -> Result<File> {
             Err(TryLockError::Error(error)) => return Err(Error::io("lock", &path, &error)),
         }
     }
-    Err(
-        Error::failure("Another telex has been renewing the sign-in for 40 s.")
-            .hint("Resume or end it, and try again."),
-    )
+    Err(Error::failure("Another telex has been renewing the sign-in for 40 s.")
+        .hint("Resume or end it, and try again."))
 }
 
 /// Enough of a key to tell it from another, and nothing of a short one.
 pub fn mask(key: &str) -> String {
-    format!(
-        "****{}",
-        if key.len() >= 20 {
-            crate::text::tail(key, 4)
-        } else {
-            ""
-        }
-    )
+    format!("****{}", if key.len() >= 20 { crate::text::tail(key, 4) } else { "" })
 }

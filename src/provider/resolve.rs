@@ -44,26 +44,17 @@ pub struct Providers {
 }
 
 fn key(value: &str, source: &str) -> Option<ApiKey> {
-    (!value.trim().is_empty()).then(|| ApiKey {
-        value: value.trim().into(),
-        source: source.into(),
-    })
+    (!value.trim().is_empty()).then(|| ApiKey { value: value.trim().into(), source: source.into() })
 }
 
 fn assemble(name: &str, configured: Option<&Configured>, logins: &Logins, env: &Env) -> Provider {
     let row = rows::find(name).unwrap_or(&rows::CUSTOM);
-    let base_url = configured
-        .and_then(|c| c.base_url.clone())
-        .unwrap_or_else(|| row.address(env));
+    let base_url = configured.and_then(|c| c.base_url.clone()).unwrap_or_else(|| row.address(env));
     let stored = logins.get(name).filter(|login| login.is_for(&base_url));
     let key = stored
         .and_then(|login| key(&login.api_key, credentials::SOURCE))
         .or_else(|| key(configured?.api_key.as_ref()?, "config.json"))
-        .or_else(|| {
-            row.variables
-                .iter()
-                .find_map(|variable| key(env.get(variable)?, variable))
-        });
+        .or_else(|| row.variables.iter().find_map(|variable| key(env.get(variable)?, variable)));
     Provider {
         name: name.into(),
         base_url,
@@ -77,40 +68,21 @@ fn assemble(name: &str, configured: Option<&Configured>, logins: &Logins, env: &
 }
 
 impl Providers {
-    pub fn new(
-        settings: &Settings,
-        logins: &Logins,
-        flags: &Overrides,
-        services: Arc<Services>,
-    ) -> Result<Self> {
+    pub fn new(settings: &Settings, logins: &Logins, flags: &Overrides, services: Arc<Services>) -> Result<Self> {
         let env = &services.env;
         let configured: Vec<(String, Configured)> = settings.group("providers");
-        let own = configured
-            .iter()
-            .map(|(name, fields)| assemble(name, Some(fields), logins, env));
+        let own = configured.iter().map(|(name, fields)| assemble(name, Some(fields), logins, env));
         let unmentioned = |row: &&Row| configured.iter().all(|(name, _)| name != row.name);
-        let built_in = rows::ROWS
-            .iter()
-            .filter(unmentioned)
-            .map(|row| assemble(row.name, None, logins, env));
+        let built_in = rows::ROWS.iter().filter(unmentioned).map(|row| assemble(row.name, None, logins, env));
         let mut providers = Self {
             all: own.chain(built_in).collect(),
             configured: configured.iter().map(|(name, _)| name.clone()).collect(),
             default: None,
-            unused_keys: (configured
-                .iter()
-                .filter_map(|(_, fields)| fields.api_key.clone()))
-            .chain(logins.values().flat_map(Login::secrets))
-            .chain(
-                rows::ROWS
-                    .iter()
-                    .flat_map(|row| row.variables)
-                    .filter_map(|name| Some(env.get(name)?.into())),
-            )
-            .collect(),
-            chosen_model: settings
-                .get(table::MODEL)
-                .filter(|model| !model.trim().is_empty()),
+            unused_keys: (configured.iter().filter_map(|(_, fields)| fields.api_key.clone()))
+                .chain(logins.values().flat_map(Login::secrets))
+                .chain(rows::ROWS.iter().flat_map(|row| row.variables).filter_map(|name| Some(env.get(name)?.into())))
+                .collect(),
+            chosen_model: settings.get(table::MODEL).filter(|model| !model.trim().is_empty()),
             options: Options {
                 temperature: settings.get(table::TEMPERATURE),
                 max_tokens: settings.get(table::MAX_TOKENS),
@@ -128,14 +100,9 @@ impl Providers {
 
     fn choose_default(&mut self, env: &Env, flags: &Overrides) -> Result<()> {
         let parse_wire = |name: &str| {
-            let wire = table::WIRES
-                .parse(name)
-                .and_then(|wire| Wire::deserialize(wire).ok());
+            let wire = table::WIRES.parse(name).and_then(|wire| Wire::deserialize(wire).ok());
             wire.ok_or_else(|| {
-                Error::usage(format!(
-                    "TELEX_WIRE must be {}, not \"{name}\".",
-                    table::WIRES.expectation()
-                ))
+                Error::usage(format!("TELEX_WIRE must be {}, not \"{name}\".", table::WIRES.expectation()))
             })
         };
         let own_wire = env.get("TELEX_WIRE").map(parse_wire).transpose()?;
@@ -146,20 +113,13 @@ impl Providers {
             custom.key = custom.key.take().or(own_key.clone());
         }
         let has_loose_key = flags.api_key.is_some() || own_key.is_some();
-        let prefix = self
-            .chosen_model
-            .as_deref()
-            .and_then(|model| Some(model.split_once('/')?.0));
+        let prefix = self.chosen_model.as_deref().and_then(|model| Some(model.split_once('/')?.0));
         let name = match (&flags.provider, prefix) {
             (Some(name), _) => self.get(name)?.name.clone(),
             (_, Some(prefix)) if self.is_configured(prefix) => prefix.into(),
             _ if own_address.is_some() || flags.base_url.is_some() => rows::CUSTOM.name.into(),
             // A key given with no address is for the provider that the model names.
-            (_, Some(prefix))
-                if self
-                    .get(prefix)
-                    .is_ok_and(|named| has_loose_key || named.is_usable()) =>
-            {
+            (_, Some(prefix)) if self.get(prefix).is_ok_and(|named| has_loose_key || named.is_usable()) => {
                 prefix.into()
             }
             _ => match self.first_ready() {
@@ -171,18 +131,10 @@ impl Providers {
             self.point(&name, address)?;
         }
         if let Some(provider) = self.all.iter_mut().find(|provider| provider.name == name) {
-            let from_flag = flags
-                .api_key
-                .as_deref()
-                .and_then(|value| key(value, "--api-key"));
-            provider.key = from_flag
-                .or(provider.key.take())
-                .or(own_key.filter(|_| own_address.is_none()));
+            let from_flag = flags.api_key.as_deref().and_then(|value| key(value, "--api-key"));
+            provider.key = from_flag.or(provider.key.take()).or(own_key.filter(|_| own_address.is_none()));
         }
-        let custom = self
-            .all
-            .iter_mut()
-            .filter(|provider| provider.name == rows::CUSTOM.name);
+        let custom = self.all.iter_mut().filter(|provider| provider.name == rows::CUSTOM.name);
         custom.for_each(|custom| custom.wire = own_wire.unwrap_or(custom.wire));
         self.default = Some(name);
         Ok(())
@@ -191,14 +143,10 @@ impl Providers {
     /// Gives a provider another address, to which its key does not follow.
     fn point(&mut self, name: &str, address: &str) -> Result<&mut Provider> {
         http::parse_url(address)?;
-        let index = self
-            .all
-            .iter()
-            .position(|provider| provider.name == name)
-            .unwrap_or_else(|| {
-                self.all.push(Provider::custom(name, address));
-                self.all.len() - 1
-            });
+        let index = self.all.iter().position(|provider| provider.name == name).unwrap_or_else(|| {
+            self.all.push(Provider::custom(name, address));
+            self.all.len() - 1
+        });
         let provider = &mut self.all[index];
         if !credentials::same_address(address, &provider.base_url) {
             (provider.base_url, provider.key) = (address.into(), None);
@@ -209,25 +157,15 @@ impl Providers {
 
     /// The provider that lists the chosen model, else the first that the user has set up.
     fn first_ready(&self) -> Option<&Provider> {
-        let lists_it = |provider: &&Provider| {
-            self.chosen_model
-                .as_ref()
-                .is_some_and(|id| provider.models.contains(id))
-        };
-        self.all
-            .iter()
-            .find(lists_it)
-            .or_else(|| self.ready().next())
+        let lists_it = |provider: &&Provider| self.chosen_model.as_ref().is_some_and(|id| provider.models.contains(id));
+        self.all.iter().find(lists_it).or_else(|| self.ready().next())
     }
 
     /// The providers that have a key or that the user has set up.
     pub fn ready(&self) -> impl Iterator<Item = &Provider> {
-        let set_up = |p: &Provider| {
-            p.key.is_some() || self.is_configured(&p.name) || self.default.as_ref() == Some(&p.name)
-        };
-        self.all
-            .iter()
-            .filter(move |provider| provider.is_usable() && set_up(provider))
+        let set_up =
+            |p: &Provider| p.key.is_some() || self.is_configured(&p.name) || self.default.as_ref() == Some(&p.name);
+        self.all.iter().filter(move |provider| provider.is_usable() && set_up(provider))
     }
 
     fn is_configured(&self, name: &str) -> bool {
@@ -235,26 +173,13 @@ impl Providers {
     }
 
     pub fn get(&self, name: &str) -> Result<&Provider> {
-        self.all
-            .iter()
-            .find(|provider| provider.name == name)
-            .ok_or_else(|| {
-                let names: Vec<_> = self
-                    .all
-                    .iter()
-                    .map(|provider| provider.name.as_str())
-                    .collect();
-                Error::usage(format!("There is no provider \"{name}\".")).hint(match text::nearest(
-                    name,
-                    names.clone(),
-                ) {
-                    Some(meant) => format!("Did you mean \"{meant}\"?"),
-                    None => format!(
-                        "Use one of {}, or add it under \"providers\" in config.json.",
-                        names.join(", ")
-                    ),
-                })
+        self.all.iter().find(|provider| provider.name == name).ok_or_else(|| {
+            let names: Vec<_> = self.all.iter().map(|provider| provider.name.as_str()).collect();
+            Error::usage(format!("There is no provider \"{name}\".")).hint(match text::nearest(name, names.clone()) {
+                Some(meant) => format!("Did you mean \"{meant}\"?"),
+                None => format!("Use one of {}, or add it under \"providers\" in config.json.", names.join(", ")),
             })
+        })
     }
 
     /// Every key that telex knows, to be kept from commands and transcripts.
@@ -272,22 +197,13 @@ impl Providers {
 
     /// The model that a new chat starts with.
     pub fn starting_model(&self) -> Result<Model> {
-        let default = self
-            .default
-            .as_deref()
-            .map(|name| self.get(name))
-            .transpose()?;
+        let default = self.default.as_deref().map(|name| self.get(name)).transpose()?;
         match (&self.chosen_model, default) {
             // What follows the provider's own name is the id; anything else is an id as it stands.
             (Some(model), Some(provider))
                 if provider.row.has(Quirk::Gateway) && !self.is_configured(&provider.name) =>
             {
-                self.with(
-                    provider,
-                    model
-                        .strip_prefix(&format!("{}/", provider.name))
-                        .unwrap_or(model),
-                )
+                self.with(provider, model.strip_prefix(&format!("{}/", provider.name)).unwrap_or(model))
             }
             (Some(model), _) => self.model(model, None),
             (None, Some(provider)) => self.with(provider, ""),
@@ -298,17 +214,11 @@ impl Providers {
     /// Resolves `provider/model`, a provider's name, or an id of the current provider.
     pub fn model(&self, reference: &str, current: Option<&str>) -> Result<Model> {
         let reference = reference.trim();
-        let current = current
-            .or(self.default.as_deref())
-            .and_then(|name| self.get(name).ok());
+        let current = current.or(self.default.as_deref()).and_then(|name| self.get(name).ok());
         let (prefix, id) = reference.split_once('/').unwrap_or((reference, ""));
-        let serves_it = |p: &Provider| {
-            p.row.has(Quirk::Gateway) && !id.is_empty() && !self.is_configured(prefix)
-        };
+        let serves_it = |p: &Provider| p.row.has(Quirk::Gateway) && !id.is_empty() && !self.is_configured(prefix);
         match (self.get(prefix), current) {
-            (Ok(named), Some(current)) if !named.is_usable() && serves_it(current) => {
-                self.with(current, reference)
-            }
+            (Ok(named), Some(current)) if !named.is_usable() && serves_it(current) => self.with(current, reference),
             (Ok(named), _) => self.with(named, id),
             (Err(_), Some(current)) => self.with(current, reference),
             (Err(unknown), None) if !id.is_empty() => Err(unknown),
@@ -321,31 +231,19 @@ impl Providers {
         if provider.base_url.is_empty() {
             return Err(provider.no_address());
         } else if !provider.is_usable() {
-            return Err(
-                Error::usage(format!("There is no key for {}.", provider.row.title)).hint(format!(
-                    "Set {}, or run `telex login {}`.",
-                    provider.row.variables.join(" or "),
-                    provider.name
-                )),
-            );
+            return Err(Error::usage(format!("There is no key for {}.", provider.row.title)).hint(format!(
+                "Set {}, or run `telex login {}`.",
+                provider.row.variables.join(" or "),
+                provider.name
+            )));
         }
         let listed = provider.models.first().map_or("", String::as_str);
-        let id = [id, listed, provider.row.default_model]
-            .into_iter()
-            .find(|id| !id.is_empty())
-            .ok_or_else(|| {
-                Error::usage(format!("No model is chosen for {}.", provider.address())).hint(
-                    "Name one with --model or TELEX_MODEL, or run `telex config set-model <id>`.",
-                )
-            })?;
+        let id = [id, listed, provider.row.default_model].into_iter().find(|id| !id.is_empty()).ok_or_else(|| {
+            Error::usage(format!("No model is chosen for {}.", provider.address()))
+                .hint("Name one with --model or TELEX_MODEL, or run `telex config set-model <id>`.")
+        })?;
         let (options, services) = (self.options.clone(), self.services.clone());
-        Ok(Model {
-            provider: provider.clone(),
-            id: id.into(),
-            options,
-            script: None,
-            services,
-        })
+        Ok(Model { provider: provider.clone(), id: id.into(), options, script: None, services })
     }
 }
 
@@ -358,17 +256,9 @@ impl Provider {
     }
 
     pub fn no_address(&self) -> Error {
-        let (name, run) = (
-            &self.name,
-            if self.name == "azure" {
-                "Set AZURE_RESOURCE_NAME, or run"
-            } else {
-                "Run"
-            },
-        );
-        Error::usage(format!("The provider \"{name}\" has no address.")).hint(format!(
-            "{run} `telex config set providers.{name}.baseUrl <address>`."
-        ))
+        let (name, run) = (&self.name, if self.name == "azure" { "Set AZURE_RESOURCE_NAME, or run" } else { "Run" });
+        Error::usage(format!("The provider \"{name}\" has no address."))
+            .hint(format!("{run} `telex config set providers.{name}.baseUrl <address>`."))
     }
 }
 

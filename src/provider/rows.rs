@@ -66,10 +66,7 @@ const fn row(
 
 impl Row {
     const fn with_completion_cap(self) -> Self {
-        Self {
-            cap_field: "max_completion_tokens",
-            ..self
-        }
+        Self { cap_field: "max_completion_tokens", ..self }
     }
 
     const fn on(self, wire: Wire) -> Self {
@@ -94,9 +91,7 @@ impl Row {
         let moved = match self.name {
             "ollama" => env.get("OLLAMA_HOST").map(ollama_address),
             "azure" => env.get("AZURE_RESOURCE_NAME").and_then(azure_address),
-            "bedrock" => env
-                .get("AWS_ENDPOINT_URL_BEDROCK_RUNTIME")
-                .map(str::to_owned),
+            "bedrock" => env.get("AWS_ENDPOINT_URL_BEDROCK_RUNTIME").map(str::to_owned),
             _ => None,
         };
         moved.unwrap_or_else(|| self.base_url.into())
@@ -105,19 +100,14 @@ impl Row {
 
 /// `None` if this is not a resource's name.
 pub fn azure_address(resource: &str) -> Option<String> {
-    let is_name = !resource.is_empty()
-        && resource
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || c == '-');
+    let is_name = !resource.is_empty() && resource.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
     is_name.then(|| format!("https://{resource}.openai.azure.com/openai/v1"))
 }
 
 /// As Ollama reads it: the scheme, the host and the port are each optional.
 fn ollama_address(host: &str) -> String {
     let host = host.trim_end_matches('/').trim_end_matches("/v1");
-    let has_port = host
-        .rsplit_once(':')
-        .is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    let has_port = host.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
     match host {
         _ if host.contains("://") => format!("{host}/v1"),
         _ if host.starts_with(':') => format!("http://localhost{host}/v1"),
@@ -172,31 +162,12 @@ mod tests {
 
     #[test]
     fn variables_move_addresses() {
-        let address = |name, variable, value| {
-            find(name)
-                .unwrap()
-                .address(&Env::from_iter([(variable, value)]))
-        };
-        assert_eq!(
-            address("ollama", "OLLAMA_HOST", "box"),
-            "http://box:11434/v1"
-        );
-        assert_eq!(
-            address("ollama", "OLLAMA_HOST", "[::1]:80"),
-            "http://[::1]:80/v1"
-        );
-        assert_eq!(
-            address("ollama", "OLLAMA_HOST", ":81"),
-            "http://localhost:81/v1"
-        );
-        assert_eq!(
-            address("ollama", "OLLAMA_HOST", "https://box/"),
-            "https://box/v1"
-        );
-        assert_eq!(
-            address("azure", "AZURE_RESOURCE_NAME", "mine"),
-            "https://mine.openai.azure.com/openai/v1"
-        );
+        let address = |name, variable, value| find(name).unwrap().address(&Env::from_iter([(variable, value)]));
+        assert_eq!(address("ollama", "OLLAMA_HOST", "box"), "http://box:11434/v1");
+        assert_eq!(address("ollama", "OLLAMA_HOST", "[::1]:80"), "http://[::1]:80/v1");
+        assert_eq!(address("ollama", "OLLAMA_HOST", ":81"), "http://localhost:81/v1");
+        assert_eq!(address("ollama", "OLLAMA_HOST", "https://box/"), "https://box/v1");
+        assert_eq!(address("azure", "AZURE_RESOURCE_NAME", "mine"), "https://mine.openai.azure.com/openai/v1");
         assert_eq!(address("azure", "AZURE_RESOURCE_NAME", "other.test/"), "");
     }
 }

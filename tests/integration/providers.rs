@@ -29,8 +29,8 @@ fn keys_resolve_in_order() {
 
 #[test]
 fn a_usual_variable_is_a_whole_configuration() {
-    let status = Project::unconfigured([]).with_env("DEEPSEEK_API_KEY", KEY).run(&["-p", "/status"]).exits(0).out;
-    assert!(status.contains("model: deepseek/") && status.contains("****ghij, from DEEPSEEK_API_KEY"), "{status}");
+    let status = Project::unconfigured([]).with_env("MISTRAL_API_KEY", KEY).run(&["-p", "/status"]).exits(0).out;
+    assert!(status.contains("model: mistral/") && status.contains("****ghij, from MISTRAL_API_KEY"), "{status}");
 }
 
 #[test]

@@ -47,32 +47,14 @@ pub struct Endpoint {
 }
 
 /// Some providers learn their address at sign-in, or choose a wire for each model. `model` may be empty.
-pub async fn endpoint(
-    services: &Services,
-    provider: &Provider,
-    model: &str,
-) -> Result<Endpoint, Failure> {
-    let as_set = Endpoint {
-        base_url: provider.base_url.clone(),
-        wire: provider.wire,
-    };
+pub async fn endpoint(services: &Services, provider: &Provider, model: &str) -> Result<Endpoint, Failure> {
+    let as_set = Endpoint { base_url: provider.base_url.clone(), wire: provider.wire };
     Ok(match (provider.row.sign_in, &provider.key) {
         (SignIn::Copilot, Some(key)) => copilot::endpoint(services, provider, key, model).await?,
         (SignIn::Google, _) => google::endpoint(services, provider, model)?,
-        (SignIn::Aws, _) if provider.has_usual_address() => Endpoint {
-            base_url: aws::address(services)?,
-            ..as_set
-        },
-        _ if provider.row.name == "opencode"
-            && !provider.has_chosen_wire()
-            && !model.is_empty() =>
-        {
-            zen_endpoint(
-                &provider.base_url,
-                catalogue::facts(services, provider, model)
-                    .wire
-                    .unwrap_or(provider.wire),
-            )
+        (SignIn::Aws, _) if provider.has_usual_address() => Endpoint { base_url: aws::address(services)?, ..as_set },
+        _ if provider.row.name == "opencode" && !provider.has_chosen_wire() && !model.is_empty() => {
+            zen_endpoint(&provider.base_url, catalogue::facts(services, provider, model).wire.unwrap_or(provider.wire))
         }
         _ => as_set,
     })
@@ -80,10 +62,7 @@ pub async fn endpoint(
 
 /// opencode Zen serves each maker's protocol under a path of its own.
 fn zen_endpoint(base_url: &str, wire: Wire) -> Endpoint {
-    let base_url = match (
-        base_url.trim_end_matches('/').strip_suffix("/openai/v1"),
-        wire,
-    ) {
+    let base_url = match (base_url.trim_end_matches('/').strip_suffix("/openai/v1"), wire) {
         (Some(root), Wire::Anthropic) => format!("{root}/anthropic/v1"),
         (Some(root), Wire::Gemini) => format!("{root}/google/v1beta"),
         _ => base_url.into(),
@@ -101,11 +80,7 @@ pub async fn request(
 ) -> Result<RequestBuilder, Failure> {
     let url = join(&endpoint.base_url, &outgoing.path);
     let key = provider.key.as_ref().map(sendable).transpose()?;
-    let method = if outgoing.body.is_empty() {
-        Method::GET
-    } else {
-        Method::POST
-    };
+    let method = if outgoing.body.is_empty() { Method::GET } else { Method::POST };
     let credentials = match (provider.row.sign_in, key) {
         (_, None) if !provider.uses_default_credentials() => Headers::new(),
         (SignIn::ChatGpt, _) => chatgpt::headers(services, provider, &outgoing, chat).await?,
@@ -117,22 +92,16 @@ pub async fn request(
     };
     let mut request = services.http.request(method, &url)?;
     if !outgoing.body.is_empty() {
-        request = request
-            .header("content-type", "application/json")
-            .body(outgoing.body);
+        request = request.header("content-type", "application/json").body(outgoing.body);
     }
     let headers = outgoing.headers.into_iter().chain(credentials);
-    Ok(headers.fold(request, |request, (name, value)| {
-        request.header(name, value)
-    }))
+    Ok(headers.fold(request, |request, (name, value)| request.header(name, value)))
 }
 
 fn join(base_url: &str, path: &str) -> String {
     let (base, query) = base_url.split_once('?').unwrap_or((base_url, ""));
     // People paste the whole address as often as the part before the path.
-    let base = base
-        .trim_end_matches('/')
-        .trim_end_matches("/chat/completions");
+    let base = base.trim_end_matches('/').trim_end_matches("/chat/completions");
     match (query.is_empty(), path.contains('?')) {
         (true, _) => format!("{base}{path}"),
         (false, true) => format!("{base}{path}&{query}"),
@@ -144,11 +113,8 @@ fn sendable(key: &ApiKey) -> Result<&ApiKey, Error> {
     if key.value.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Ok(key);
     }
-    Err(Error::usage(format!(
-        "The key from {} has a space or an unusual character in it.",
-        key.source
-    ))
-    .hint("Copy it again, with nothing around it."))
+    Err(Error::usage(format!("The key from {} has a space or an unusual character in it.", key.source))
+        .hint("Copy it again, with nothing around it."))
 }
 
 fn key_header(provider: &Provider, wire: Wire, key: &str) -> (&'static str, String) {
@@ -166,14 +132,10 @@ fn bearer(token: &str) -> (&'static str, String) {
 
 /// A region, project or resource becomes part of an address, and must not be able to change its host.
 fn address_part(what: &str, value: &str) -> Result<String, Error> {
-    if value
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-    {
+    if value.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
         return Ok(value.into());
     }
-    Err(Error::usage(format!("\"{value}\" is not {what}."))
-        .hint("It may hold only letters, digits, dots and dashes."))
+    Err(Error::usage(format!("\"{value}\" is not {what}.")).hint("It may hold only letters, digits, dots and dashes."))
 }
 
 impl Provider {
@@ -187,10 +149,7 @@ impl Provider {
 
     /// It has no key, and signs in with what another program keeps on this machine.
     pub fn uses_default_credentials(&self) -> bool {
-        let has_them = matches!(
-            self.row.sign_in,
-            SignIn::ChatGpt | SignIn::Aws | SignIn::Google
-        );
+        let has_them = matches!(self.row.sign_in, SignIn::ChatGpt | SignIn::Aws | SignIn::Google);
         has_them && self.key.is_none() && !self.live.session.is_redirected.load(Relaxed)
     }
 }
@@ -202,17 +161,8 @@ mod tests {
     #[test]
     fn zen_has_a_path_for_each_protocol() {
         let address = |wire| zen_endpoint("https://zen.test/inference/openai/v1", wire).base_url;
-        assert_eq!(
-            address(Wire::Anthropic),
-            "https://zen.test/inference/anthropic/v1"
-        );
-        assert_eq!(
-            address(Wire::Gemini),
-            "https://zen.test/inference/google/v1beta"
-        );
-        assert_eq!(
-            address(Wire::Responses),
-            "https://zen.test/inference/openai/v1"
-        );
+        assert_eq!(address(Wire::Anthropic), "https://zen.test/inference/anthropic/v1");
+        assert_eq!(address(Wire::Gemini), "https://zen.test/inference/google/v1beta");
+        assert_eq!(address(Wire::Responses), "https://zen.test/inference/openai/v1");
     }
 }
