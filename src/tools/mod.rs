@@ -3,12 +3,15 @@
 mod ask_user;
 mod delete_path;
 mod edit_file;
+mod fetch_url;
 mod list_files;
 mod plan_mode;
 mod read_file;
 mod run_command;
 mod search_files;
 mod set_plan;
+mod web;
+mod web_search;
 mod write_file;
 
 use crate::agent::{Tool, Toolbox, USE_TOOL};
@@ -26,6 +29,8 @@ pub const ALL: &[Tool] = &[
     delete_path::TOOL,
     ask_user::TOOL,
     plan_mode::TOOL,
+    fetch_url::TOOL,
+    web_search::TOOL,
 ];
 
 /// The most text that one result holds.
