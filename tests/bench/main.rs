@@ -1,6 +1,7 @@
 //! `cargo bench` runs every case, and `cargo bench -- NAME` the ones named.
 
 mod completion;
+mod picker;
 mod snapshot;
 
 use std::io::{self, Write};
@@ -15,6 +16,7 @@ struct Case {
 
 const CASES: &[Case] = &[
     Case { name: "completion", about: "one key of an @path, among 100,000 files", run: completion::run },
+    Case { name: "picker", about: "the list of the model picker", run: picker::run },
     Case { name: "snapshot", about: "the snapshots that undo needs", run: snapshot::run },
 ];
 

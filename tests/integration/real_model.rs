@@ -1,4 +1,4 @@
-//! Against llama.cpp with a real small model. `tests/real-model/run` sets it up and runs these.
+//! Against llama.cpp and Ollama with a real small model. `tests/real-model/run` sets them up and runs these.
 
 use crate::support::*;
 
@@ -42,4 +42,34 @@ fn overflow_is_explained() {
         &project().pipe(&[BRIEF, &["Sum up."]].concat(), "many words ".repeat(5000)).exits(1).err,
         "context window",
     );
+}
+
+#[test]
+#[ignore = "needs Ollama: run tests/real-model/run"]
+fn fault_62_ollama_reads_the_whole_chat_or_telex_says_that_it_cannot() {
+    let address = std::env::var("TELEX_TEST_OLLAMA").expect("tests/real-model/run sets TELEX_TEST_OLLAMA");
+    let pointed = Project::unconfigured([]).with_env("TELEX_BASE_URL", &address).with_env("TELEX_MODEL", "smol");
+    let named = Project::unconfigured([]).with_env("TELEX_MODEL", "ollama/smol");
+    assert_has(&named.run(&["-p", &format!("/local {address}")]).exits(0).out, "window of 8192 tokens");
+    for project in [pointed, named] {
+        let ask = |pairs: usize| {
+            project.pipe(&[BRIEF, &["--max-tokens", "1", "Sum up."]].concat(), "many words ".repeat(pairs))
+        };
+        // The server's own window is 256 tokens.
+        let events = ask(200).exits(4).events();
+        let ends: Vec<_> = events.iter().filter(|event| event["type"] == "message_end").collect();
+        assert!(ends.len() == 1 && ends[0]["usage"]["input"].as_u64() > Some(400), "{ends:?}");
+        // This message fits alone, so Ollama would drop the ones before it.
+        let continued = project.pipe(&[BRIEF, &["-c", "Sum up."]].concat(), "many words ".repeat(3950));
+        assert_has(&continued.exits(1).err, "no more than 8192 tokens");
+        assert_has(&ask(5000).exits(1).err, "no more than 8192 tokens");
+    }
+}
+
+#[test]
+#[ignore = "needs llama.cpp: run tests/real-model/run"]
+fn local_recognises_llama_cpp_and_learns_its_window() {
+    let project = project();
+    let out = project.run(&["-p", &format!("/local {}", project.env["TELEX_BASE_URL"])]).exits(0).out;
+    assert_has(&out, "window of 2048 tokens.\nThe model is now llamacpp/smol.");
 }
