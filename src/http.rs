@@ -16,18 +16,30 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Http {
-    loopback: OnceLock<Result<Client>>,
-    proxied: OnceLock<Result<Client>>,
+    /// By whether the address is loopback, and by whether the connection is to be upgraded.
+    clients: [[OnceLock<Result<Client>>; 2]; 2],
 }
 
 impl Http {
     /// Redirects are never followed: they could carry a key to another address.
     pub fn request(&self, method: Method, url: &str) -> Result<RequestBuilder> {
         let url = parse_url(url)?;
-        let direct = is_loopback(&url);
-        let slot = if direct { &self.loopback } else { &self.proxied };
-        let client = slot.get_or_init(|| build(direct)).as_ref().map_err(Error::clone)?;
-        Ok(client.request(method, url))
+        Ok(self.client(&url, false)?.request(method, url))
+    }
+
+    /// Sends a request for a WebSocket, on a connection that cannot turn out to be HTTP/2.
+    pub async fn upgrade(&self, request: RequestBuilder) -> Result<reqwest::Response> {
+        let failed = |error: reqwest::Error| Error::failure(root_cause(&error));
+        let request = request.build().map_err(failed)?;
+        self.client(request.url(), true)?.execute(request).await.map_err(failed)
+    }
+
+    fn client(&self, url: &Url, upgrades: bool) -> Result<&Client> {
+        let direct = is_loopback(url);
+        self.clients[usize::from(direct)][usize::from(upgrades)]
+            .get_or_init(|| build(direct, upgrades))
+            .as_ref()
+            .map_err(Error::clone)
     }
 }
 
@@ -74,7 +86,7 @@ pub async fn read_body(mut response: reqwest::Response, limit: usize) -> reqwest
     Ok(body)
 }
 
-fn build(direct: bool) -> Result<Client> {
+fn build(direct: bool, upgrades: bool) -> Result<Client> {
     let failed = |cause: &dyn std::error::Error| {
         Error::failure(format!("Cannot set up the HTTP client: {}.", root_cause(cause)))
     };
@@ -88,7 +100,7 @@ fn build(direct: bool) -> Result<Client> {
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier))
         .with_no_client_auth();
-    tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    tls.alpn_protocols = (!upgrades).then(|| b"h2".to_vec()).into_iter().chain([b"http/1.1".to_vec()]).collect();
     let builder = Client::builder()
         .tls_backend_preconfigured(tls)
         .user_agent(concat!("telex/", env!("CARGO_PKG_VERSION")))

@@ -76,6 +76,8 @@ fn read_with(path: &Path, flags: i32, limit: u64) -> io::Result<Vec<u8>> {
 /// A small text file in whatever encoding it was saved, or `None` if there is no such file.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
     match read(path, MAX_SETTINGS_BYTES) {
+        // With old Mac line ends, a comment would run to the end of the file.
+        Ok(bytes) if !bytes.contains(&b'\n') => Ok(Some(text::decode(&bytes).replace('\r', "\n"))),
         Ok(bytes) => Ok(Some(text::decode(&bytes).into_owned())),
         Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
         Err(e) => Err(Error::io("read", path, &e)),

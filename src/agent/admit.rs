@@ -1,7 +1,7 @@
 //! One call's way through the gate: refusals, hooks, the mode, and the user's answer.
 
 use super::{Action, Context, Output, Run, Tool};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Result};
 use crate::gate::hooks::{self, Decision};
 use crate::gate::sandbox::Reach;
 use crate::gate::{Case, Effect, Facts, Mode, Verdict};
@@ -58,7 +58,7 @@ fn refusal(reason: &str) -> Error {
     Error::failure(format!("Refused. {reason}"))
 }
 
-/// The call's work, once it may run. An error of [`Kind::Refused`] means that nobody was there to ask.
+/// The call's work, once it may run.
 pub async fn admit(mut call: Prepared, start: &ToolStart) -> Result<BoxFuture<'static, Result<Output>>> {
     let run = call.cx.run.clone();
     let prompt = || {
@@ -93,6 +93,23 @@ pub async fn admit(mut call: Prepared, start: &ToolStart) -> Result<BoxFuture<'s
         }
     }
     Ok(Box::pin(perform(call, case, shown, before.context)))
+}
+
+impl Context {
+    /// Takes a running call through the gate again, for an effect that it has only now come upon.
+    pub async fn admit_also(&self, tool: &Tool, arguments: Value) -> Result<()> {
+        let call = Prepared::new(&self.run, tool, arguments)?;
+        let case = call.screen()?;
+        if let Decision::Block(reason) =
+            self.run.tool_hooks("PreToolUse", tool, &case, || call.hook_input()).await.decision
+        {
+            return Err(refusal(&format!("A hook blocked this: {reason}")));
+        }
+        match judge(&call, &case, false).await? {
+            Verdict::Ask { reason, rules } => approve(&call, &case, reason, rules).await,
+            Verdict::Allow => Ok(()),
+        }
+    }
 }
 
 async fn judge(call: &Prepared, case: &Case, hook_allows: bool) -> Result<Verdict> {
@@ -142,8 +159,9 @@ async fn approve(call: &Prepared, case: &Case, reason: String, rules: Vec<String
         }
         Answer::Text(words) => Err(Error::failure("The user said no.").hint(format!("They added: {words}"))),
         Answer::Absent => {
+            run.refused.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
             let by_rule: String = rules.iter().map(|rule| format!("--allow '{rule}', ")).collect();
-            Err(Error::new(Kind::Refused, "Refused: this needs approval, and there is nobody to ask.")
+            Err(Error::failure("Refused: this needs approval, and there is nobody to ask.")
                 .hint(format!("{reason} The user can allow it with {by_rule}--yolo, or at a terminal.")))
         }
         _ => {

@@ -2,7 +2,7 @@
 
 use super::admit::{Prepared, admit};
 use super::{Output, Run, Tool};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Result};
 use crate::gate::Effect;
 use crate::protocol::{Event, FileView, Message, ToolCall, ToolEnd, ToolResult, ToolStart};
 use futures_util::future::{BoxFuture, ready};
@@ -13,13 +13,6 @@ use std::time::Instant;
 
 const PARALLEL_READS: usize = 8;
 
-pub struct Batch {
-    /// How many calls needed approval with nobody there to give it.
-    pub refused: usize,
-    /// Equal for equal results.
-    pub fingerprint: u64,
-}
-
 /// A call that has been through the gate, with its work or its refusal.
 struct Admitted<'a> {
     call: &'a ToolCall,
@@ -29,14 +22,14 @@ struct Admitted<'a> {
 
 struct Dispatch<'a> {
     run: &'a Arc<Run>,
-    refused: usize,
     results: DefaultHasher,
     /// What was read in this batch. The model sees it only in the next step.
     views: Vec<FileView>,
 }
 
-pub async fn run_calls(run: &Arc<Run>, calls: &[ToolCall]) -> Batch {
-    let mut dispatch = Dispatch { run, refused: 0, results: DefaultHasher::new(), views: Vec::new() };
+/// Returns a number that is equal for equal results.
+pub async fn run_calls(run: &Arc<Run>, calls: &[ToolCall]) -> u64 {
+    let mut dispatch = Dispatch { run, results: DefaultHasher::new(), views: Vec::new() };
     let mut reads = Vec::new();
     for call in calls {
         let resolved = run.tools.resolve(call);
@@ -63,7 +56,6 @@ pub async fn run_calls(run: &Arc<Run>, calls: &[ToolCall]) -> Batch {
                 Ok((tool, None)) => Ok(ready(Ok(Output::new(tool.schema(), "its schema"))).boxed()),
                 Err(error) => Err(error),
             };
-            dispatch.refused += usize::from(admitted.as_ref().is_err_and(|error| error.kind == Kind::Refused));
             admitted.unwrap_or_else(|error| Box::pin(ready(Err(error))))
         };
         match (Admitted { call, name, work }, only_reads) {
@@ -73,7 +65,7 @@ pub async fn run_calls(run: &Arc<Run>, calls: &[ToolCall]) -> Batch {
     }
     dispatch.finish(reads, true).await;
     dispatch.views.iter().for_each(|view| run.conversation.seen.lock().add(view));
-    Batch { refused: dispatch.refused, fingerprint: dispatch.results.finish() }
+    dispatch.results.finish()
 }
 
 /// Fills in what the user is told of a call. `None` is a request for the tool's schema.

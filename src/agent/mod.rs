@@ -1,6 +1,7 @@
 //! The agent: one loop, and everything that a turn needs.
 
 mod admit;
+mod ask;
 pub mod checkpoints;
 mod conversation;
 mod dispatch;
@@ -10,6 +11,8 @@ mod inbox;
 pub mod prompt;
 mod repetition;
 mod run;
+mod spending;
+mod stand_ins;
 mod tool;
 
 pub use checkpoints::Checkpoints;
@@ -17,18 +20,23 @@ pub use conversation::Conversation;
 pub use inbox::{Inbox, Waiting};
 pub use tool::{Action, Context, Output, Tool, Toolbox, USE_TOOL};
 
+use crate::config::Settings;
 use crate::gate::Gate;
 use crate::gate::hooks::Caller;
 use crate::protocol::Ui;
-use crate::provider::Model;
+use crate::provider::{Model, Providers};
 use crate::workspace::Workspace;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 /// One turn of one conversation. [`Run::turn`] is the only agent loop.
 pub struct Run {
+    /// The chat's model.
     pub model: Model,
+    /// The one that a route chose for this turn.
+    pub routed: Option<Model>,
     pub instructions: String,
     pub tools: Arc<Toolbox>,
     pub conversation: Arc<Conversation>,
@@ -39,6 +47,12 @@ pub struct Run {
     pub inbox: Arc<Inbox>,
     pub ui: Ui,
     pub cancel: CancellationToken,
+    pub settings: Settings,
+    pub providers: Providers,
+    /// How many calls needed approval with nobody there to give it.
+    pub refused: AtomicUsize,
+    pub declared_tools: std::sync::OnceLock<Arc<[crate::protocol::ToolSpec]>>,
+    pub tally: parking_lot::Mutex<spending::Tally>,
 }
 
 #[derive(Debug, Clone, Copy)]

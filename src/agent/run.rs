@@ -1,10 +1,10 @@
 //! The loop: ask the model, run what it calls, repeat.
 
+use super::ask::Chain;
 use super::repetition::Repetition;
 use super::{Run, dispatch};
 use crate::error::{Error, Kind, Result};
-use crate::protocol::{Attachment, Event, Message, Prompt, Reply, ToolResult, Usage};
-use crate::provider::{Assembly, Request};
+use crate::protocol::{Attachment, Event, Message, Prompt, ToolResult};
 use crate::text;
 use std::sync::Arc;
 use std::time::Instant;
@@ -13,13 +13,13 @@ impl Run {
     /// Answers `prompt`. However this ends, the chat is left valid to continue.
     pub async fn turn(self: Arc<Self>, mut prompt: Prompt) -> Result<()> {
         self.vet(&mut prompt).await?;
-        let (began, mut usage) = (Instant::now(), Usage::default());
+        let began = Instant::now();
         self.ui.emit(Event::TurnStart);
         self.begin(prompt);
-        let result = self.steps(&mut usage).await;
+        let result = self.steps().await;
         self.finish_undo().await;
         self.conversation.set_doing(None);
-        self.ui.emit(Event::TurnEnd { usage, elapsed: began.elapsed() });
+        self.ui.emit(Event::TurnEnd { usage: self.tally.lock().total(), elapsed: began.elapsed() });
         let unsaved = self.conversation.chat.lock().unsaved();
         result.and(
             unsaved
@@ -27,12 +27,11 @@ impl Run {
         )
     }
 
-    async fn steps(self: &Arc<Self>, usage: &mut Usage) -> Result<()> {
-        let (mut repetition, mut refused, mut stop_blocks) = (Repetition::default(), 0, 0);
+    async fn steps(self: &Arc<Self>) -> Result<()> {
+        let (mut chain, mut repetition, mut stop_blocks) = (Chain::new(self), Repetition::default(), 0);
         for _ in 0..self.limits.steps {
             self.read_inbox().await;
-            let reply = self.ask_model().await?;
-            *usage += reply.usage.unwrap_or_default();
+            let reply = self.ask_model(&mut chain).await?;
             if reply.cut_off {
                 for call in &reply.tool_calls {
                     let text = "Not run: your reply hit the output limit, so this call may be incomplete.";
@@ -45,14 +44,13 @@ impl Run {
                 if self.inbox.has_steering() || self.is_sent_back(&reply.text, &mut stop_blocks).await {
                     continue;
                 }
-                return finished(refused);
+                return finished(self.refused.load(std::sync::atomic::Ordering::Relaxed));
             }
-            let batch = dispatch::run_calls(self, &reply.tool_calls).await;
-            refused += batch.refused;
+            let results = dispatch::run_calls(self, &reply.tool_calls).await;
             if self.cancel.is_cancelled() {
                 return Err(Error::interrupted());
             }
-            repetition.check(&reply.tool_calls, batch.fingerprint)?;
+            repetition.check(&reply.tool_calls, results)?;
         }
         Err(Error::limit(format!("Stopped at the limit of {}.", text::count(self.limits.steps as usize, "step")))
             .hint("Ask it to go on, or raise --max-steps."))
@@ -81,29 +79,6 @@ impl Run {
             prompt.attachments.push(Attachment::note(note));
         }
         self.conversation.add(Message::User(prompt));
-    }
-
-    async fn ask_model(&self) -> Result<Reply> {
-        self.conversation.set_doing(Some(format!("waiting for {}", self.model.name())));
-        let (head, messages) = self.conversation.request();
-        let (request, mut assembly) =
-            (Request { head: &head, messages: &messages }, Assembly::new(self.model.name(), self.ui.clone()));
-        let result = match self.cancel.run_until_cancelled(self.model.complete(&request, &mut assembly, &self.ui)).await
-        {
-            Some(result) => result.map_err(|failure| failure.explain(&self.model.provider, &self.model.id)),
-            None => Err(Error::interrupted()),
-        };
-        // What the user has already read of an interrupted reply stays in the chat.
-        let partial = Reply { state: Default::default(), interrupted: true, ..assembly.reply };
-        let kept = match &result {
-            Ok(reply) => Some(reply),
-            Err(error) => Some(&partial).filter(|_| error.kind == Kind::Interrupted && !partial.text.is_empty()),
-        };
-        if let Some(reply) = kept {
-            self.conversation.add(Message::Assistant(reply.clone()));
-            self.ui.emit(Event::MessageEnd(reply.clone()));
-        }
-        result
     }
 }
 

@@ -177,6 +177,11 @@ fn spec(name: &str, description: String, properties: &str, required: &[&str]) ->
 pub struct Toolbox(pub Vec<Tool>);
 
 impl Toolbox {
+    /// Every tool that a call may name, sent directly or not.
+    pub(super) fn declared(&self) -> Arc<[ToolSpec]> {
+        self.specs().into_iter().chain(self.0.iter().filter(|tool| !tool.direct).map(Tool::spec)).collect()
+    }
+
     pub fn specs(&self) -> Vec<ToolSpec> {
         let mut specs: Vec<_> = self.0.iter().filter(|tool| tool.direct).map(Tool::spec).collect();
         let listed: String = self.0.iter().filter(|tool| !tool.direct).map(Tool::signature).collect();

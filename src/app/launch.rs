@@ -10,7 +10,9 @@ use crate::gate::sandbox::{self, Shells};
 use crate::gate::steering::Steering;
 use crate::gate::{Gate, Places, Policy};
 use crate::http::Http;
-use crate::provider::{Overrides, Providers, rows};
+use crate::provider::choice::Route;
+use crate::provider::ledger::Ledger;
+use crate::provider::{Model, Overrides, Providers, Services, rows};
 use crate::session::{Chat, Sessions};
 use crate::tools::{self, Filter};
 use crate::workspace::Workspace;
@@ -43,6 +45,7 @@ pub struct Launch {
     pub places: Arc<Places>,
     pub flags: Flags,
     pub http: Arc<Http>,
+    pub ledger: Arc<Ledger>,
     /// What `--trust` trusted: the project's files as they were at the start.
     trusted_for_this_run: Option<String>,
     hooks_started: Arc<AtomicBool>,
@@ -53,8 +56,31 @@ pub struct Setup {
     pub settings: Settings,
     pub providers: Providers,
     pub policy: Policy,
+    pub routes: Vec<Route>,
     /// What was passed over, for the user to hear once.
     pub warnings: Vec<String>,
+}
+
+impl Setup {
+    /// The model that a new chat starts with.
+    pub fn starting_model(&self) -> Result<Model> {
+        let Some(profile) = self.settings.get(table::MODEL).filter(|name| name.starts_with("profile:")) else {
+            return self.providers.starting_model();
+        };
+        let mut model = self.providers.choose(&profile, &self.settings, None)?;
+        let (settings, options) = (&self.settings, &mut model.options);
+        let flagged = |origin| origin == Some(config::Origin::Flag);
+        if flagged(settings.origin(table::THINKING)) {
+            options.thinking = settings.get(table::THINKING);
+        }
+        if flagged(settings.origin(table::TEMPERATURE)) {
+            options.temperature = settings.get(table::TEMPERATURE);
+        }
+        if flagged(settings.origin(table::MAX_TOKENS)) {
+            options.max_tokens = settings.get(table::MAX_TOKENS);
+        }
+        Ok(model)
+    }
 }
 
 impl Launch {
@@ -67,6 +93,7 @@ impl Launch {
         };
         let added = flags.add_dirs.iter().map(add).collect::<Result<Vec<_>>>()?;
         let places = Arc::new(Places::new(&workspace, &added, &dirs, &env));
+        let ledger = Arc::new(Ledger::new((!flags.no_session).then(|| dirs.data.join("usage"))));
         let trusted_for_this_run = flags.trust.then(|| trust::fingerprint(&workspace.root));
         Ok(Self {
             env,
@@ -75,6 +102,7 @@ impl Launch {
             places,
             flags,
             http: Arc::default(),
+            ledger,
             trusted_for_this_run,
             hooks_started: Arc::default(),
         })
@@ -137,9 +165,15 @@ impl Launch {
             steering: Arc::new(steering),
             commit_guard: settings.get(table::COMMIT_GUARD),
         };
-        let providers =
-            Providers::new(&settings, &credentials::load(&self.dirs)?, &env, &self.flags.provider, self.http.clone())?;
-        Ok(Setup { settings, providers, policy, warnings })
+        let services = Arc::new(Services {
+            known: Default::default(),
+            http: self.http.clone(),
+            dirs: self.dirs.clone(),
+            ledger: self.ledger.clone(),
+            env,
+        });
+        let providers = Providers::new(&settings, &credentials::load(&self.dirs)?, &self.flags.provider, services)?;
+        Ok(Setup { routes: Route::all(&settings)?, settings, providers, policy, warnings })
     }
 
     /// A slip in a tool's name would switch the rule off, so it is an error. Other unknown names may be a server's.
@@ -149,7 +183,7 @@ impl Launch {
         })?;
         let names = tools::ALL
             .iter()
-            .flat_map(|tool| tool.aliases.iter().copied().chain([tool.name]))
+            .flat_map(|tool| [tool.name].into_iter().chain(tool.aliases.iter().copied()))
             .chain(rules::ESCALATIONS);
         match text::nearest(&rule.tool, names).filter(|meant| *meant != rule.tool && !rule.tool.contains('*')) {
             Some(meant) => {

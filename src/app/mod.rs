@@ -19,6 +19,9 @@ use std::sync::Arc;
 use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
+/// How long the prompt waits for a fresh balance. A later one shows at the next key.
+const ACCOUNT_WAIT: Duration = Duration::from_millis(300);
+
 pub struct App {
     pub launch: Launch,
     pub ui: Ui,
@@ -30,11 +33,13 @@ pub struct App {
     model: Mutex<Result<Model>>,
     conversation: Mutex<Arc<Conversation>>,
     cancel: Mutex<CancellationToken>,
+    /// The provider whose tokens of this month were last counted, and how many they were.
+    monthly: Mutex<Option<(String, u64)>>,
 }
 
 impl App {
     pub fn new(launch: Launch, setup: Setup, ui: Ui) -> Result<Arc<Self>> {
-        let (flags, mut model) = (&launch.flags, setup.providers.starting_model());
+        let (flags, mut model) = (&launch.flags, setup.starting_model());
         let mut warnings = setup.warnings.clone();
         let chat = match flags.resume.as_deref() {
             None => launch.new_chat(),
@@ -60,6 +65,7 @@ impl App {
             chat.state().model.as_deref().and_then(|model| model.split_once('/')).filter(|_| !flags_chose_model)
         {
             match setup.providers.get(name).and_then(|provider| setup.providers.with(provider, id)) {
+                Ok(earlier) if model.as_ref().is_ok_and(|model| model.name() == earlier.name()) => {}
                 Ok(earlier) => model = Ok(earlier),
                 Err(_) => warnings.push(format!(
                     "This chat's model, {name}/{id}, is not set up here, so the current one takes over."
@@ -74,6 +80,7 @@ impl App {
             conversation: Mutex::new(launch.conversation(chat, &setup)),
             setup: Mutex::new(Arc::new(setup)),
             cancel: Mutex::default(),
+            monthly: Mutex::default(),
             launch,
             ui,
         };
@@ -121,13 +128,21 @@ impl App {
 
     /// Reads the settings again. The chat keeps its model, with any new address, key or options.
     pub fn reload(&self) -> Result<()> {
-        let setup = self.launch.load()?;
+        let (setup, heard) = (self.launch.load()?, self.setup().warnings.clone());
+        setup.warnings.iter().filter(|warning| !heard.contains(warning)).for_each(|warning| self.ui.warn(warning));
         let mut model = self.model.lock();
         *model = match &*model {
             Ok(old) => {
-                setup.providers.get(&old.provider.name).and_then(|provider| setup.providers.with(provider, &old.id))
+                let fresh = |setup: &Setup| {
+                    setup.providers.get(&old.provider.name).and_then(|provider| setup.providers.with(provider, &old.id))
+                };
+                let usual = fresh(&self.setup()).map(|model| model.options).unwrap_or_default();
+                fresh(&setup).map(|mut model| {
+                    model.options.keep_choices(&old.options, &usual);
+                    model
+                })
             }
-            Err(_) => setup.providers.starting_model(),
+            Err(_) => setup.starting_model(),
         };
         self.arm_gate(&setup);
         self.conversation().shells.configure(self.launch.sandbox_policy(&setup));
@@ -157,9 +172,11 @@ impl App {
 
     pub async fn turn(&self, prompt: Prompt, cancel: CancellationToken) -> Result<()> {
         let (setup, flags) = (self.setup(), &self.launch.flags);
+        let model = self.model()?;
         let replacement = setup.settings.get(table::SYSTEM_PROMPT);
         let run = Run {
-            model: self.model()?,
+            routed: self.route(&setup, &prompt.text, &model),
+            model: model.clone(),
             instructions: prompt::instructions(
                 self.workspace(),
                 replacement.as_deref(),
@@ -177,7 +194,47 @@ impl App {
             inbox: self.inbox.clone(),
             ui: self.ui.clone(),
             cancel,
+            settings: setup.settings.clone(),
+            providers: setup.providers.clone(),
+            refused: 0.into(),
+            declared_tools: Default::default(),
+            tally: Default::default(),
         };
-        Arc::new(run).turn(prompt).await
+        let result = Arc::new(run).turn(prompt).await;
+        // For the prompt, which print mode does not have.
+        if self.ui.0.is_attended() {
+            self.count_monthly_tokens();
+            let asked = tokio::spawn(async move { model.account().await });
+            let _ = tokio::time::timeout(ACCOUNT_WAIT, asked).await;
+        }
+        result
+    }
+
+    fn route(&self, setup: &Setup, prompt: &str, current: &Model) -> Option<Model> {
+        let route = setup.routes.iter().find(|route| route.matches(prompt))?;
+        let model = setup.providers.choose(&route.model, &setup.settings, Some(&current.provider.name));
+        let model = model
+            .map_err(|error| self.ui.warn(format!("The route for {} is passed over. {}", route.pattern, error.message)))
+            .ok()?;
+        self.ui.info(format!("The route for {} sends this turn to {}.", route.pattern, model.name()));
+        Some(model)
+    }
+
+    /// For a provider that sells tokens by the month and has no way to ask what is left.
+    pub fn count_monthly_tokens(&self) {
+        let provider =
+            self.model().ok().map(|model| model.provider).filter(|provider| provider.row.name.starts_with("xiaomi"));
+        *self.monthly.lock() = provider.map(|provider| {
+            let lines =
+                self.launch.ledger.lines(true).filter(|line| line.model.split('/').next() == Some(&provider.name));
+            let tokens =
+                lines.map(|line| line.usage.input.saturating_add(line.usage.output)).fold(0, u64::saturating_add);
+            (provider.name, tokens)
+        });
+    }
+
+    pub fn monthly_tokens(&self) -> Option<u64> {
+        let (provider, tokens) = self.monthly.lock().clone()?;
+        self.model().is_ok_and(|model| model.provider.name == provider).then_some(tokens)
     }
 }

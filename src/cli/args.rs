@@ -25,6 +25,10 @@ pub struct Args {
     #[arg(long)]
     plain: bool,
 
+    /// With logout: remove settings and chats too
+    #[arg(long, hide = true)]
+    pub all: bool,
+
     /// Print the answer and exit. Implied when stdin is not a terminal
     #[arg(short, long, help_heading = "Print mode")]
     pub print: bool,
@@ -57,6 +61,9 @@ pub struct Args {
     /// provider/model, or a model of the current provider
     #[arg(short, long, help_heading = "Model")]
     model: Option<String>,
+    /// A saved model with its options
+    #[arg(long, value_name = "NAME", conflicts_with = "model", help_heading = "Model")]
+    profile: Option<String>,
     /// The provider to use
     #[arg(long, value_name = "NAME", help_heading = "Model")]
     provider: Option<String>,
@@ -66,7 +73,7 @@ pub struct Args {
     /// The key for this run. Other users can see it in the process list; prefer TELEX_API_KEY
     #[arg(long, value_name = "KEY", help_heading = "Model")]
     api_key: Option<String>,
-    /// Reasoning effort: off, minimal, low, medium, high or xhigh
+    /// Reasoning effort: off, minimal, low, medium, high, xhigh or max
     #[arg(long, value_name = "LEVEL", help_heading = "Model")]
     thinking: Option<String>,
     /// Sampling temperature
@@ -109,6 +116,9 @@ pub struct Args {
     /// The most model requests in one turn
     #[arg(long, value_name = "N", help_heading = "Permissions and limits")]
     max_steps: Option<String>,
+    /// Stop once this run has cost this many dollars
+    #[arg(long, value_name = "USD", help_heading = "Permissions and limits")]
+    max_cost: Option<String>,
 }
 
 impl Args {
@@ -125,14 +135,16 @@ impl Args {
     }
 
     pub fn flags(&self) -> Result<Flags> {
+        let profile = self.profile.as_ref().map(|name| format!("profile:{name}"));
         let settings = [
-            ("--model", table::MODEL.name, self.model.as_deref()),
+            ("--model", table::MODEL.name, self.model.as_deref().or(profile.as_deref())),
             ("--thinking", table::THINKING.name, self.thinking.as_deref()),
             ("--temperature", table::TEMPERATURE.name, self.temperature.as_deref()),
             ("--max-tokens", table::MAX_TOKENS.name, self.max_tokens.as_deref()),
             ("--system-prompt", table::SYSTEM_PROMPT.name, self.system_prompt.as_deref()),
             ("--mode", table::MODE.name, self.mode.as_deref().or(self.yolo.then_some("yolo"))),
             ("--plain", table::PLAIN.name, self.plain.then_some("true")),
+            ("--max-cost", table::MAX_COST.name, self.max_cost.as_deref().map(|amount| amount.trim_start_matches('$'))),
             ("--max-steps", table::MAX_STEPS.name, self.max_steps.as_deref()),
         ];
         let given =

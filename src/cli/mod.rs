@@ -28,8 +28,10 @@ impl Task {
         let line = args.text.join(" ");
         match args.text.first().filter(|_| !args.print).map(String::as_str) {
             Some("preview") if args.text.len() == 1 => Self::Preview,
-            Some(word) if commands::all().any(|command| command.from_shell && command.name == word) => {
-                Self::Command(format!("/{line}"))
+            Some(word)
+                if commands::all().any(|command| command.from_shell && (command.name == word || word == "models")) =>
+            {
+                Self::Command(format!("/{line}{}", if args.all { " --all" } else { "" }))
             }
             _ => Self::Chat(line),
         }

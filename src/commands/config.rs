@@ -41,7 +41,7 @@ pub async fn run(app: &App, arguments: &str) -> Result<Flow> {
                 .find(|e| e.path.join(".") == key && e.origin > Origin::User && !e.value.is_array())
             {
                 app.ui.warn(format!("Here it is overridden ({}): {key} is {}.", entry.origin.name(), entry.masked()));
-            } else if let (true, Ok(model)) = (key == "model", setup.providers.starting_model()) {
+            } else if let (true, Ok(model)) = (key == "model", setup.starting_model()) {
                 app.set_model(model);
             }
         }
@@ -51,7 +51,6 @@ pub async fn run(app: &App, arguments: &str) -> Result<Flow> {
 
 pub async fn reload(app: &App, _: &str) -> Result<Flow> {
     app.reload()?;
-    app.setup().warnings.iter().for_each(|warning| app.ui.warn(warning));
     app.ui.say("Read the settings again.");
     Ok(Flow::Continue)
 }

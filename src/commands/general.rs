@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::gate::Mode;
 use crate::protocol::{Choice, Report};
 use crate::render::activity;
-use crate::text::{count, short_number};
+use crate::text::{count, dollars, short_number};
 
 const KEYS: &[(&str, &str)] = &[
     ("Enter", "Send. During a turn, steer it at its next step"),
@@ -69,6 +69,13 @@ pub async fn status(app: &App, _: &str) -> Result<Flow> {
     let conversation = app.conversation();
     let sandbox =
         if app.gate.mode() == Mode::Yolo { "none in yolo mode".into() } else { conversation.shells.describe().await };
+    report_chat(app, sandbox);
+    super::usage::report_account(app).await;
+    Ok(Flow::Continue)
+}
+
+fn report_chat(app: &App, sandbox: String) {
+    let conversation = app.conversation();
     let chat = conversation.chat.lock();
     let (state, mut rows) = (chat.state(), Vec::new());
     match app.model() {
@@ -78,11 +85,29 @@ pub async fn status(app: &App, _: &str) -> Result<Flow> {
                 .key
                 .as_ref()
                 .map(|key| format!("{}, from {}", credentials::mask(&key.value), key.source));
-            let assumed = if model.options.window.is_none() { " (assumed; set contextTokens)" } else { "" };
+            let assumed = if model.options.window.or(model.facts().window).is_none() {
+                " (assumed; set contextTokens)"
+            } else {
+                ""
+            };
             rows.extend([
-                ("model", model.name()),
+                (
+                    "model",
+                    model.name()
+                        + &model
+                            .options
+                            .thinking
+                            .as_ref()
+                            .map(|effort| format!(" (thinking: {effort})"))
+                            .unwrap_or_default(),
+                ),
                 ("address", model.provider.address()),
-                ("key", key.unwrap_or("none".into())),
+                (
+                    "key",
+                    key.unwrap_or(
+                        if model.provider.uses_default_credentials() { "default credentials" } else { "none" }.into(),
+                    ),
+                ),
                 (
                     "context",
                     format!(
@@ -105,14 +130,18 @@ pub async fn status(app: &App, _: &str) -> Result<Flow> {
         ("folder", app.workspace().cwd.display().to_string()),
         ("chat", format!("{} ({stored})", chat.id)),
     ]);
-    rows.extend(state.usage.cost.map(|cost| ("cost", activity::dollars(cost))));
+    rows.extend(
+        state.usage.cost.map(|cost| {
+            ("cost", dollars(cost) + if state.has_unpriced { ", and requests of unknown cost" } else { "" })
+        }),
+    );
     rows.extend(
         conversation
             .doing()
             .map(|(what, since)| ("now", format!("{what}, for {}", activity::duration(since.elapsed())))),
     );
     rows.extend(
-        Some(app.inbox.0.lock().len())
+        Some(app.inbox.waiting.lock().len())
             .filter(|waiting| *waiting > 0)
             .map(|waiting| ("queue", count(waiting, "message"))),
     );
@@ -120,7 +149,6 @@ pub async fn status(app: &App, _: &str) -> Result<Flow> {
     if !state.plan.is_empty() {
         app.ui.report(Report::Plan(state.plan.clone()));
     }
-    Ok(Flow::Continue)
 }
 
 pub async fn new_chat(app: &App, _: &str) -> Result<Flow> {

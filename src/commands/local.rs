@@ -129,5 +129,5 @@ fn save(app: &App, server: &Provider, id: &str) -> Result<()> {
         _ => set(&["providers", name, "baseUrl"], server.base_url.clone())?,
     }
     set(&["profiles", name, "model"], format!("{name}/{id}"))?;
-    model::reload(app)
+    app.reload()
 }

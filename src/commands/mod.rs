@@ -2,12 +2,16 @@
 
 mod config;
 mod general;
+mod local;
+mod login;
 mod model;
 mod queue;
 mod recall;
 mod safety;
 mod shell;
+mod switching;
 mod undo;
+mod usage;
 pub mod wizard;
 
 pub use config::without_settings;
@@ -84,7 +88,15 @@ pub const GROUPS: &[(&str, &[Command])] = &[
         command!("reasoning", "", "Show the model's reasoning", recall::reasoning, during_turn = true),
     ]),
     ("Models", &[
-        command!("model", "[MODEL]", "Switch this chat's model", model::switch, aliases = &["models", "provider"], complete = model::complete),
+        command!("model", "[MODEL|list [TEXT]|fav [MODEL]|refresh]", "Pick or switch this chat's model", model::switch, aliases = &["models", "provider"], from_shell = true, complete = model::complete),
+        command!("thinking", "[LEVEL]", "Set the reasoning effort", model::thinking, complete = |_, before| first(before, &["off", "minimal", "low", "medium", "high", "xhigh", "max", "default"])),
+        command!("login", "[PROVIDER]", "Sign in to a provider", login::login, aliases = &["connect"], from_shell = true, complete = providers),
+        command!("logout", "[PROVIDER|--all]", "Remove stored credentials", login::logout, from_shell = true, complete = providers),
+        command!("local", "[ADDRESS] [MODEL]", "Find a local server, and switch to it", local::run, aliases = &["ollama"]),
+        command!("profile", "[use NAME|save NAME|list|remove NAME]", "Keep a model and its options under a name, or switch to one", switching::profile, from_shell = true, complete = switching::profile_words),
+        command!("fallback", "[add MODEL|set MODELS|rm N|list|clear]", "Choose the models that take over when this one is down", switching::fallback, complete = |_, before| first(before, &["add", "set", "rm", "list", "clear"])),
+        command!("route", "[add PATTERN MODEL|on N|off N|rm N|list|clear]", "Send prompts that match to another model", switching::route, complete = |_, before| first(before, &["add", "on", "off", "rm", "list", "clear"])),
+        command!("usage", "", "Show tokens and costs by model, day and month", usage::usage, from_shell = true, during_turn = true),
     ]),
     ("Chats", &[
         command!("new", "", "Start a new chat", general::new_chat, aliases = &["clear"]),
@@ -109,6 +121,14 @@ pub const GROUPS: &[(&str, &[Command])] = &[
 /// Completions for a command's first argument.
 fn first(before: &[&str], words: &[&str]) -> Vec<Choice> {
     words.iter().filter(|_| before.is_empty()).map(|word| Choice::new(*word, "")).collect()
+}
+
+fn providers(_: &App, before: &[&str]) -> Vec<Choice> {
+    crate::provider::rows::ROWS
+        .iter()
+        .filter(|_| before.is_empty())
+        .map(|row| Choice::new(row.name, row.title))
+        .collect()
 }
 
 pub fn all() -> impl Iterator<Item = &'static Command> + Clone {

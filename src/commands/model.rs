@@ -118,20 +118,8 @@ fn toggle_favourite(app: &App, reference: &str) -> Result<()> {
         names.extend((!was_one).then(|| name.clone()));
         Ok(Some(names.into()))
     })?;
-    reload(app)?;
-    app.ui.say(format!("{name} is {} a favourite.", if was_one { "no longer" } else { "now" }));
-    Ok(())
-}
-
-/// Reads the settings again, without losing the chat's effort.
-pub(super) fn reload(app: &App) -> Result<()> {
-    let before = app.model();
     app.reload()?;
-    if let (Ok(before), Ok(after)) = (before, app.model())
-        && before.options.thinking != after.options.thinking
-    {
-        app.set_model(Model { options: before.options, ..after });
-    }
+    app.ui.say(format!("{name} is {} a favourite.", if was_one { "no longer" } else { "now" }));
     Ok(())
 }
 

@@ -8,7 +8,7 @@ use crate::protocol::{Prompt, Report};
 use crate::text;
 
 pub async fn run(app: &App, arguments: &str) -> Result<Flow> {
-    let mut queue = app.inbox.0.lock();
+    let mut queue = app.inbox.waiting.lock();
     let mut withdraw = |number: &str| {
         let number =
             if number.is_empty() { queue.len() } else { number.parse().map_err(|_| misuse("queue", arguments))? };

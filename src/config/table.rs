@@ -40,6 +40,8 @@ pub enum Kind {
     Secret,
     Url,
     List,
+    /// A list of objects, which whoever reads it checks further.
+    Objects,
     /// A whole number, at least 1.
     Count,
     Number(f64, f64),
@@ -63,19 +65,37 @@ macro_rules! settings {
 
 use Kind::*;
 
-pub const WIRES: Kind = OneOf(&["chat"]);
+pub const WIRES: Kind = OneOf(&["chat", "responses", "anthropic", "gemini", "bedrock"]);
 pub const THEMES: &[&str] = &["ember", "ocean", "matrix", "rose", "violet", "mono"];
+pub const EFFORTS: Kind = OneOf(&["off", "minimal", "low", "medium", "high", "xhigh", "max"]);
 const SECONDS: Kind = Number(0.001, 86_400.0);
 
 settings! {
-    MODEL: Option<String> = "model", Text, "", "The model, as provider/model", variable = Some("TELEX_MODEL");
+    MODEL: Option<String> = "model", Text, "", "The model, as provider/model or profile:NAME", variable = Some("TELEX_MODEL");
     "providers.*.wire", WIRES, r#""chat""#, "The protocol that the provider speaks", needs_trust = true;
-    "providers.*.baseUrl", Url, "", "Its address, up to /chat/completions", needs_trust = true;
+    "providers.*.baseUrl", Url, "", "Its address, up to /chat/completions, /responses, /messages, /models or /model", needs_trust = true;
     "providers.*.apiKey", Secret, "", "Its key", needs_trust = true;
     "providers.*.models", List, "", "Its models; the first is its default", needs_trust = true;
+    "providers.*.websocket", Switch, "false", "Use the Responses WebSocket, through which Enter steers in mid-reply", needs_trust = true;
+    "profiles.*.model", Text, "", "A profile's model", needs_trust = true;
+    "profiles.*.thinking", EFFORTS, "", "Its reasoning effort", needs_trust = true;
+    "profiles.*.temperature", Number(0.0, 2.0), "", "Its temperature", needs_trust = true;
+    "profiles.*.maxTokens", Count, "", "Its most tokens in one reply", needs_trust = true;
+    "profiles.*.contextTokens", Count, "", "Its window", needs_trust = true;
+    FAVORITE_MODELS: Vec<String> = "favoriteModels", List, "", "The models at the top of the picker";
+    FALLBACK_MODELS: Vec<String> = "fallbackModels", List, "", "Models or profile:NAME to try, in order, when the model is down", needs_trust = true;
+    ROUTES: Vec<Value> = "routes", Objects, "", "Rules that choose a model for a turn", needs_trust = true;
+    VISION_MODEL: Option<String> = "visionModel", Text, "", "Describes images for a model that cannot see", needs_trust = true;
+    SEARCH_MODEL: Option<String> = "searchModel", Text, "", "Answers web_search with its provider's own search", needs_trust = true;
+    SEARCH_PROVIDER: String = "webSearch.provider", OneOf(&["duckduckgo", "brave", "tavily", "searxng"]), r#""duckduckgo""#, "The search engine", needs_trust = true;
+    SEARCH_KEY: Option<String> = "webSearch.apiKey", Secret, "", "Its key", needs_trust = true;
+    SEARCH_URL: Option<String> = "webSearch.baseUrl", Url, "", "Its address, where that is not the usual one", needs_trust = true;
+    CATALOGUE_URL: String = "catalogueUrl", Url, r#""https://models.dev/api.json""#, "Where /model refresh gets the catalogue", needs_trust = true;
+    SPEND_LIMIT: Option<f64> = "spendLimitUsd", Number(0.0, 1e9), "", "Warn once when a chat has cost this many dollars";
+    MAX_COST: Option<f64> = "maxCostUsd", Number(0.0, 1e9), "", "Stop when a run of telex has cost this many dollars", needs_trust = true;
     TEMPERATURE: Option<f64> = "temperature", Number(0.0, 2.0), "", "Sampling temperature";
     MAX_TOKENS: Option<u64> = "maxTokens", Count, "", "The most tokens in one reply";
-    THINKING: Option<String> = "thinking", OneOf(&["off", "minimal", "low", "medium", "high", "xhigh"]), "", "Reasoning effort";
+    THINKING: Option<String> = "thinking", EFFORTS, "", "Reasoning effort";
     CONTEXT_TOKENS: Option<u64> = "contextTokens", Count, "", "The size of the model's window";
     SYSTEM_PROMPT: Option<String> = "systemPrompt", Text, "", "Replaces the built-in instructions";
     MAX_STEPS: u64 = "maxSteps", Count, "200", "The most model requests in one turn";
@@ -105,6 +125,7 @@ impl Kind {
             Text | Secret => value.is_string(),
             Url => value.as_str().is_some_and(|url| crate::http::parse_url(url).is_ok()),
             List => value.as_array().is_some_and(|items| items.iter().all(Value::is_string)),
+            Objects => value.as_array().is_some_and(|items| items.iter().all(Value::is_object)),
             Count => value.as_u64().is_some_and(|n| n > 0),
             Number(min, max) => value.as_f64().is_some_and(|n| (min..=max).contains(&n)),
             OneOf(words) => value.as_str().is_some_and(|word| words.contains(&word)),
@@ -124,7 +145,7 @@ impl Kind {
             OneOf(_) => text.trim_matches('"').to_lowercase().into(),
             List if !text.starts_with('[') => text.split(',').map(str::trim).filter(|item| !item.is_empty()).collect(),
             Count | Number(..) if text.starts_with('.') => text.parse::<f64>().ok()?.into(),
-            List | Count | Number(..) => serde_json::from_str(text).ok()?,
+            List | Objects | Count | Number(..) => serde_json::from_str(text).ok()?,
         };
         self.accepts(&value).then_some(value)
     }
@@ -135,6 +156,7 @@ impl Kind {
             Text | Secret => "text".into(),
             Url => "an address that starts with http:// or https://".into(),
             List => r#"a list like ["a", "b"]"#.into(),
+            Objects => "a list of objects".into(),
             Count => "a whole number above 0".into(),
             Number(min, max) => format!("a number from {min} to {max}"),
             OneOf(words) => format!("one of {}", words.join(", ")),

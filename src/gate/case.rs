@@ -334,6 +334,12 @@ impl Gate {
         let (path, tool) = match effect {
             Effect::Write(path) => (path, rules::EDIT),
             Effect::Delete(path) => (path, rules::DELETE),
+            Effect::Network(host)
+                if !facts.hook_allows
+                    && !case.policy.rules.allow.iter().any(|rule| rule.matches_host(case.tool, host)) =>
+            {
+                return ask(format!("This sends a request to {host}."), vec![format!("{}({host})", case.tool)]);
+            }
             _ => return None,
         };
         let (places, shown) = (&self.places, self.workspace.show(path));

@@ -38,6 +38,8 @@ pub enum Effect {
     Write(PathBuf),
     Delete(PathBuf),
     Execute(String, Reach),
+    /// A request to this host, with its port if that is not the usual one.
+    Network(String),
     /// Ending plan mode.
     LeavePlan,
 }

@@ -161,6 +161,9 @@ impl Rule {
     /// One that restricts reading a path also restricts changing it, and one about a change
     /// restricts every kind, so that no other tool is a way round.
     pub fn restricts_path(&self, tool: &str, effect: &Effect) -> bool {
+        if let Effect::Network(host) = effect {
+            return self.matches_host(tool, host);
+        }
         let (Pattern::Path(pattern), Effect::Read(path) | Effect::Write(path) | Effect::Delete(path)) =
             (&self.pattern, effect)
         else {
@@ -184,6 +187,17 @@ impl Rule {
         let applies = self.tool == tool
             || matches!((self.tool.as_str(), effect), (READ, Effect::Read(_)) | (EDIT | WRITE, Effect::Write(_)));
         self.is_about(tool) || (applies && matches!(&self.pattern, Pattern::Path(pattern) if pattern.matches(path)))
+    }
+
+    /// `docs.rs` is that host on any port, and `*.rs` any below `rs`. Other agents write `domain:docs.rs`.
+    pub fn matches_host(&self, tool: &str, host: &str) -> bool {
+        let Pattern::Words(pattern) = &self.pattern else { return self.is_about(tool) };
+        let (pattern, name) = (
+            pattern.trim_start_matches("domain:").to_lowercase(),
+            host.rsplit_once(':').filter(|_| !host.ends_with(']')),
+        );
+        wildcard(&self.tool, tool)
+            && (wildcard(&pattern, host) || name.is_some_and(|(name, _)| wildcard(&pattern, name)))
     }
 
     /// Whether the rule itself names something that `is_special`, and does not just happen to cover it.

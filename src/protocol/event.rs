@@ -98,10 +98,21 @@ pub enum Report {
         title: String,
         text: String,
     },
+    /// Amounts to compare, under a heading.
+    Bars(String, Vec<Bar>),
     /// A sample of each theme.
     Themes,
     /// Names and their values, under a heading that may be empty.
     Rows(String, Vec<(String, String)>),
+}
+
+#[derive(Debug, Clone)]
+pub struct Bar {
+    pub label: String,
+    /// From 0 to 1.
+    pub share: f64,
+    /// The same in words.
+    pub text: String,
 }
 
 pub trait Frontend: Send + Sync {

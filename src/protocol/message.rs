@@ -102,17 +102,25 @@ pub struct Usage {
     /// Includes `cached`.
     pub input: u64,
     pub cached: u64,
+    /// The part of `input` that was written to a cache, which some providers charge more for.
+    #[serde(rename = "cacheWrite", skip_serializing_if = "is_zero")]
+    pub cache_write: u64,
     /// Includes reasoning.
     pub output: u64,
-    /// In US dollars, where the provider reports it.
+    /// In US dollars, as the provider reports it or the catalogue prices it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost: Option<f64>,
+}
+
+fn is_zero(n: &u64) -> bool {
+    *n == 0
 }
 
 impl std::ops::AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.input = self.input.saturating_add(other.input);
         self.cached = self.cached.saturating_add(other.cached);
+        self.cache_write = self.cache_write.saturating_add(other.cache_write);
         self.output = self.output.saturating_add(other.output);
         self.cost = [self.cost, other.cost].into_iter().flatten().reduce(|a, b| a + b);
     }

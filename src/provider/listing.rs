@@ -55,7 +55,7 @@ pub(super) fn is_stale(services: &Services, provider: &Provider) -> bool {
 pub(super) async fn fetch(services: &Services, provider: &Provider) -> Result<Value, Failure> {
     let endpoint = auth::endpoint(services, provider, "").await?;
     let (path, headers) = match endpoint.wire {
-        Wire::Anthropic => ("/models?limit=1000", vec![("anthropic-version", "2023-06-01".into())]),
+        Wire::Anthropic => ("/models?limit=1000", vec![super::wire::anthropic_version()]),
         Wire::Gemini => ("/models?pageSize=1000", Vec::new()),
         _ if provider.row.name == "codex" => (CODEX_PATH, Vec::new()),
         _ => ("/models", Vec::new()),

@@ -2,11 +2,12 @@
 
 use super::{Look, Theme, diff, markdown, safe};
 use crate::config::table::THEMES;
-use crate::protocol::{Approval, Change, Level, Printed, Report, Status, Step, ToolEnd, ToolStart, Usage};
-use crate::text::{count, short_number};
+use crate::protocol::{Approval, Bar, Change, Level, Printed, Report, Status, Step, ToolEnd, ToolStart, Usage};
+use crate::text::{count, dollars, short_number};
 use std::time::Duration;
 use unicode_width::UnicodeWidthStr;
 
+const BAR_CELLS: usize = 10;
 const DIFF_LINES: usize = 40;
 const TAIL_LINES: usize = 3;
 const FAILED_TAIL_LINES: usize = 8;
@@ -169,12 +170,8 @@ pub fn turn_summary(usage: &Usage, elapsed: Duration, look: &Look) -> String {
     let parts = [duration(elapsed)]
         .into_iter()
         .chain(tokens.into_iter().filter(|_| usage.input > 0))
-        .chain(usage.cost.map(dollars));
+        .chain(usage.cost.map(dollars).or((usage.input > 0).then(|| "cost unknown".into())));
     format!("{}{}\n", if look.plain { "done: " } else { "" }, look.theme.dim.paint(joined(parts, look)))
-}
-
-pub fn dollars(amount: f64) -> String {
-    if amount < 0.1 { format!("${amount:.4}") } else { format!("${amount:.2}") }
 }
 
 pub fn reasoning(text: &str, look: &Look) -> String {
@@ -193,6 +190,18 @@ pub fn report(report: &Report, look: &Look) -> String {
         Report::Reasoning(text) => reasoning(text, look),
         Report::Output { title, text, .. } => {
             format!("{}{}\n", tool_header("output of", title, look), safe::output(text).trim_end())
+        }
+        Report::Bars(heading, bars) => {
+            let row = |Bar { label, share, text }: &Bar| {
+                let filled = (share.clamp(0.0, 1.0) * BAR_CELLS as f64).ceil() as usize;
+                let bar = if look.plain {
+                    String::new()
+                } else {
+                    format!("{}{} ", "█".repeat(filled), "░".repeat(BAR_CELLS - filled))
+                };
+                (label.clone(), bar + text)
+            };
+            self::report(&Report::Rows(heading.clone(), bars.iter().map(row).collect()), look)
         }
         Report::Themes => THEMES.iter().map(|name| theme_sample(name, look)).collect(),
         Report::Rows(heading, rows) => {

@@ -3,6 +3,7 @@
 use super::{Look, activity, safe};
 use crate::app::App;
 use crate::gate::Mode;
+use crate::text::{dollars, short_number};
 use nu_ansi_term::Style;
 use unicode_width::UnicodeWidthStr;
 
@@ -11,7 +12,10 @@ pub struct Status {
     pub model: String,
     pub mode: Mode,
     pub context_percent: u64,
-    pub cost: Option<f64>,
+    pub effort: Option<String>,
+    pub cost: Option<String>,
+    /// The balance, and the month's tokens.
+    pub account: Vec<String>,
     pub plan: Option<(usize, usize)>,
     pub waiting: usize,
 }
@@ -24,34 +28,44 @@ impl Status {
             context_percent: model
                 .as_ref()
                 .map_or(0, |model| chat.state().context_tokens.saturating_mul(100) / model.window()),
+            effort: model.as_ref().and_then(|model| model.options.thinking.clone()),
+            account: [
+                model
+                    .as_ref()
+                    .and_then(|model| Some(format!("{} left", safe::inert(&model.known_account()?.balance?)))),
+                app.monthly_tokens().map(|tokens| format!("{} this month", short_number(tokens))),
+            ]
+            .into_iter()
+            .flatten()
+            .collect(),
             model: model.map_or("no model".into(), |model| model.name()),
             mode: app.gate.mode(),
-            cost: chat.state().usage.cost,
+            cost: chat.state().usage.cost.map(|cost| dollars(cost) + if chat.state().has_unpriced { "+" } else { "" }),
             plan: activity::progress(&chat.state().plan),
-            waiting: app.inbox.0.lock().len(),
+            waiting: app.inbox.waiting.lock().len(),
         }
     }
 
     fn extras(&self, of: &str) -> Vec<String> {
         let plan = self.plan.map(|(done, all)| format!("plan {done}{of}{all}"));
         let waiting = (self.waiting > 0).then(|| format!("{} queued", self.waiting));
-        [waiting, plan, self.cost.map(activity::dollars)].into_iter().flatten().collect()
+        [waiting, plan, self.cost.clone()].into_iter().flatten().chain(self.account.clone()).collect()
+    }
+
+    fn name(&self) -> String {
+        safe::inert(&self.effort.iter().fold(self.model.clone(), |name, effort| format!("{name} ({effort})"))).into()
     }
 
     pub fn words(&self) -> String {
-        let always = [
-            safe::inert(&self.model).into(),
-            format!("{} mode", self.mode.name()),
-            format!("context {}%", self.context_percent),
-        ];
+        let always = [self.name(), format!("{} mode", self.mode.name()), format!("context {}%", self.context_percent)];
         format!("status: {}\n", [&always[..], &self.extras(" of ")].concat().join(", "))
     }
 
     /// The model, the mode and the context always show. Their long forms go first, and then the extras.
     pub fn line(&self, look: &Look) -> String {
-        let (theme, model, mut extras) = (&look.theme, safe::inert(&self.model), self.extras("/"));
+        let (theme, model, mut extras) = (&look.theme, self.name(), self.extras("/"));
         let room = look.width.saturating_sub(3);
-        let mut parts = [model.to_string(), self.mode.name().into(), format!("{}% context", self.context_percent)];
+        let mut parts = [model.clone(), self.mode.name().into(), format!("{}% context", self.context_percent)];
         let excess = |parts: &[String], extras: &[String]| {
             parts.iter().chain(extras).map(|part| part.width() + 3).sum::<usize>().saturating_sub(room + 3)
         };
@@ -85,8 +99,16 @@ mod tests {
 
     fn line(context_percent: u64, width: usize, theme: Theme) -> String {
         let model = "openrouter/qwen/qwen3-coder".into();
-        let status =
-            Status { model, mode: Mode::Default, context_percent, cost: Some(0.25), plan: Some((1, 3)), waiting: 0 };
+        let status = Status {
+            model,
+            mode: Mode::Default,
+            context_percent,
+            effort: None,
+            cost: Some("$0.25".into()),
+            account: Vec::new(),
+            plan: Some((1, 3)),
+            waiting: 0,
+        };
         status.line(&Look { plain: false, theme, width })
     }
 

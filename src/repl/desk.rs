@@ -108,7 +108,7 @@ impl Desk {
     }
 
     pub fn save_unsent(&self) {
-        let queue = self.app.inbox.0.lock().iter().map(|waiting| waiting.prompt.text.clone()).collect();
+        let queue = self.app.inbox.waiting.lock().iter().map(|waiting| waiting.prompt.text.clone()).collect();
         let draft = Some(self.draft.lock().expanded()).filter(|draft| History::may_store(draft)).unwrap_or_default();
         self.with_unsent_file(|file| file.save(Unsent { draft, queue }));
     }

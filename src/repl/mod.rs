@@ -108,6 +108,9 @@ pub fn run(
         let signal = runtime.block_on(watch(&watcher, signals));
         // The main thread may be deep in a line editor, so the process ends from here.
         runtime.block_on(watcher.shut_down());
+        // It may have been just about to switch to raw mode.
+        std::thread::sleep(std::time::Duration::from_millis(30));
+        watcher.modes.restore();
         std::process::exit(128 + i32::from(signal));
     });
     std::panic::set_hook(Box::new(move |panic| {

@@ -25,8 +25,6 @@ pub struct Session {
     console: Box<dyn Console>,
     /// When the running turn or shell command began. `None` for a slash command.
     began: Option<Instant>,
-    /// After an interrupt or a failure, what waits is not sent until the user says so.
-    queue_is_held: bool,
     exit: Option<u8>,
 }
 
@@ -36,7 +34,7 @@ fn console_for(desk: &Arc<Desk>) -> Box<dyn Console> {
 
 impl Session {
     pub fn new(desk: Arc<Desk>) -> Self {
-        Self { console: console_for(&desk), desk, began: None, queue_is_held: false, exit: None }
+        Self { console: console_for(&desk), desk, began: None, exit: None }
     }
 
     pub fn run(mut self, first: Option<Input>, stays: bool) -> io::Result<u8> {
@@ -49,7 +47,7 @@ impl Session {
         }
         match first {
             Some(Input::Typed(line)) if stays => {
-                app.inbox.0.lock().insert(0, Waiting { prompt: Prompt::new(line), steers: false })
+                app.inbox.waiting.lock().insert(0, Waiting { prompt: Prompt::new(line), steers: false })
             }
             Some(input) => {
                 if let Input::Message(prompt) = &input {
@@ -109,14 +107,15 @@ impl Session {
         if may_offer && (unfinished || !lines.is_empty()) {
             let question =
                 if unfinished { "The last turn did not finish. Carry on?" } else { "Carry on with the queue?" };
-            self.queue_is_held = ask::ask(desk, &mut *self.console, Question::Confirm(question.into()))? != Answer::Yes;
-            if unfinished && !self.queue_is_held {
+            let agreed = ask::ask(desk, &mut *self.console, Question::Confirm(question.into()))? == Answer::Yes;
+            desk.app.inbox.is_held.store(!agreed, SeqCst);
+            if unfinished && agreed {
                 lines.insert(0, "Carry on from where you stopped.".into());
             }
         }
         desk.app
             .inbox
-            .0
+            .waiting
             .lock()
             .extend(lines.into_iter().map(|line| Waiting { prompt: Prompt::new(line), steers: false }));
         Ok(())
@@ -145,7 +144,7 @@ impl Session {
                         let level = if error.kind == Kind::Interrupted { Level::Info } else { Level::Error };
                         self.desk.notice(level, error.to_string());
                     }
-                    let held = self.desk.app.inbox.0.lock().len();
+                    let held = self.desk.app.inbox.waiting.lock().len();
                     if !aside && failure.is_some() && held > 0 {
                         let what = text::count(held, "message");
                         self.desk.notice(
@@ -161,8 +160,8 @@ impl Session {
     fn end_work(&mut self, failed: bool) {
         let desk = &self.desk;
         desk.busy.store(false, SeqCst);
-        desk.app.inbox.0.lock().iter_mut().for_each(|waiting| waiting.steers = false);
-        self.queue_is_held |= failed;
+        desk.app.inbox.waiting.lock().iter_mut().for_each(|waiting| waiting.steers = false);
+        desk.app.inbox.is_held.fetch_or(failed, SeqCst);
         if let Some(began) = self.began.take() {
             desk.transcript.lock().settle();
             desk.paths.mark_stale();
@@ -179,7 +178,7 @@ impl Session {
             Flow::Exit => self.exit = Some(0),
             Flow::Send(line) => self.send(line, false),
             Flow::Draft(text) => desk.draft.lock().add(&text),
-            Flow::RunQueue => self.queue_is_held = false,
+            Flow::RunQueue => desk.app.inbox.is_held.store(false, SeqCst),
             Flow::Edit(text) => {
                 desk.draft.lock().add(&text);
                 desk.flush();
@@ -235,7 +234,7 @@ impl Session {
     fn send(&mut self, line: String, queue: bool) {
         let (desk, command) = (self.desk.clone(), commands::split(&line).map(|(name, _)| commands::find(name)));
         if command.is_none() {
-            self.queue_is_held = false;
+            desk.app.inbox.is_held.store(false, SeqCst);
         }
         let is_message = command.is_none() && !line.starts_with('!');
         match command {
@@ -247,12 +246,11 @@ impl Session {
                 self.start(Input::Typed(line), true)
             }
             _ => {
-                let (mut prompt, steers) =
-                    (Prompt::new(line), is_message && !queue && desk.app.conversation().doing().is_some());
+                let (mut prompt, steers) = (Prompt::new(line), is_message && !queue && self.began.is_some());
                 if steers {
                     mentions::attach(&mut prompt, desk.app.workspace(), &desk.app.ui, &|_| true);
                 }
-                desk.app.inbox.0.lock().push(Waiting { prompt, steers });
+                desk.app.inbox.push(Waiting { prompt, steers });
                 desk.notice(
                     Level::Info,
                     if steers { "The model gets this at its next step." } else { "Queued for after this turn." },
@@ -262,8 +260,8 @@ impl Session {
     }
 
     fn start_next(&mut self) -> bool {
-        let mut queue = self.desk.app.inbox.0.lock();
-        if self.desk.is_busy() || self.queue_is_held || queue.is_empty() {
+        let mut queue = self.desk.app.inbox.waiting.lock();
+        if self.desk.is_busy() || self.desk.app.inbox.is_held.load(SeqCst) || queue.is_empty() {
             return false;
         }
         let line = queue.remove(0).prompt.text;

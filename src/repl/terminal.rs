@@ -53,8 +53,8 @@ pub enum Mode {
 pub struct Modes {
     original: Option<Termios>,
     knows_distinct_keys: bool,
-    /// `None` once the terminal has been given back for good.
-    current: Mutex<Option<Mode>>,
+    /// The last mode that was set, and whether the terminal has since been given back for good.
+    current: Mutex<(Mode, bool)>,
 }
 
 impl Modes {
@@ -68,21 +68,24 @@ impl Modes {
             knows_distinct_keys: ["kitty", "ghostty", "foot", "alacritty", "wezterm", "iterm"]
                 .iter()
                 .any(|name| terminal.contains(name)),
-            current: Mutex::new(Some(Mode::Original)),
+            current: Mutex::new((Mode::Original, false)),
         }
     }
 
     pub fn set(&self, mode: Mode) {
-        if let Some(current) = &mut *self.current.lock() {
+        if let (current, false) = &mut *self.current.lock() {
             self.apply(std::mem::replace(current, mode), mode);
         }
     }
 
     /// Whatever a line editor or picker was in the middle of.
     pub fn restore(&self) {
-        if let Some(current) = self.current.lock().take() {
-            self.apply(current, Mode::Original);
-        }
+        let (last, is_given_back) = &mut *self.current.lock();
+        // The key mode is a stack, so it is left only once.
+        self.apply(
+            if std::mem::replace(is_given_back, true) && *last == Mode::Keys { Mode::Picker } else { *last },
+            Mode::Original,
+        );
     }
 
     fn apply(&self, old: Mode, new: Mode) {
@@ -119,7 +122,7 @@ impl Modes {
 
     /// Lends the terminal, as telex found it, to another program or to the shell.
     pub fn lend<T>(&self, borrower: impl FnOnce() -> T) -> T {
-        let before = self.current.lock().unwrap_or(Mode::Original);
+        let before = self.current.lock().0;
         self.set(Mode::Original);
         let result = borrower();
         self.set(before);
@@ -135,4 +138,20 @@ pub async fn hang_up() {
         Ok(terminal) => drop(terminal.ready(Interest::ERROR).await),
         Err(_) => std::future::pending().await,
     }
+}
+
+/// Leaves resizes and ended children to the other thread, for a reader that gives up at any signal.
+pub fn undisturbed<T>(read: impl FnOnce() -> T) -> T {
+    // SAFETY: the set is initialised before it is used, and only this thread's mask changes.
+    let mask = |how| unsafe {
+        let mut signals = std::mem::zeroed();
+        libc::sigemptyset(&mut signals);
+        libc::sigaddset(&mut signals, libc::SIGWINCH);
+        libc::sigaddset(&mut signals, libc::SIGCHLD);
+        libc::pthread_sigmask(how, &signals, std::ptr::null_mut());
+    };
+    mask(libc::SIG_BLOCK);
+    let result = read();
+    mask(libc::SIG_UNBLOCK);
+    result
 }

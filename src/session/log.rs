@@ -1,7 +1,7 @@
 //! The file format: a header line, then one entry a line, each naming its parent.
 
 use crate::error::{Cannot, Error, Result};
-use crate::protocol::{Head, Message, Step};
+use crate::protocol::{Head, Message, Step, Usage};
 use crate::store;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -42,6 +42,17 @@ pub enum Record {
     },
     /// Its parent is the entry that an undo or a restore had left.
     Redo,
+    /// A request on the side, whose cost the chat bears.
+    Aside {
+        model: String,
+        usage: Usage,
+    },
+    /// The words that `model` gets in place of the image with this fingerprint.
+    ImageText {
+        model: String,
+        image: String,
+        text: String,
+    },
     /// Written by a later release, in the same format version.
     #[serde(other)]
     Unknown,

@@ -32,6 +32,14 @@ pub struct State {
     pub plan: Vec<Step>,
     pub model: Option<String>,
     pub usage: Usage,
+    /// The cost in `usage` leaves out a request whose price is not known.
+    pub has_unpriced: bool,
+    /// By model and image.
+    pub image_texts: std::collections::HashMap<(String, String), String>,
+    /// In milliseconds since 1970.
+    pub last_reply_time: i64,
+    /// The head has changed since the last reply.
+    pub head_is_new: bool,
     /// The size of the last request and its reply.
     pub context_tokens: u64,
     pub exchanges: Vec<Exchange>,
@@ -74,18 +82,32 @@ impl State {
         match record {
             Record::Model { name } => self.model = Some(name.clone()),
             Record::Message(message) if let Message::Assistant(reply) = &**message => {
-                reply.usage.into_iter().for_each(|usage| self.usage += usage);
+                reply.usage.into_iter().for_each(|usage| self.spend(usage));
+            }
+            Record::Aside { usage, .. } => self.spend(*usage),
+            Record::ImageText { model, image, text } => {
+                drop(self.image_texts.insert((model.clone(), image.clone()), text.clone()))
             }
             _ => {}
         }
     }
 
+    fn spend(&mut self, usage: Usage) {
+        self.usage += usage;
+        self.has_unpriced |= usage.cost.is_none();
+    }
+
     fn apply(&mut self, entry: &Entry) {
         let checkpoints = self.exchanges.last_mut().map(|exchange| &mut exchange.checkpoints);
         match entry.record.clone() {
-            Record::Head(head) => self.head = Some(head),
+            Record::Head(head) => (self.head, self.head_is_new) = (Some(head), true),
             Record::Plan { steps } => self.plan = steps,
-            Record::Message(message) => self.add(message),
+            Record::Message(message) => {
+                if let Message::Assistant(_) = *message {
+                    (self.last_reply_time, self.head_is_new) = (entry.time, false);
+                }
+                self.add(message);
+            }
             Record::Turn => {
                 self.exchanges.push(Exchange { parent: entry.parent, ..Exchange::default() });
                 self.redo = None;
@@ -97,7 +119,8 @@ impl State {
                 checkpoints.into_iter().for_each(|all| all.push(checkpoint.clone()));
                 self.redo = Some(Redo { leaf: entry.parent, checkpoint: Some(checkpoint) });
             }
-            Record::Model { .. } | Record::Redo | Record::Unknown => {}
+            Record::Model { .. } | Record::Aside { .. } | Record::ImageText { .. } | Record::Redo | Record::Unknown => {
+            }
         }
     }
 

@@ -14,8 +14,7 @@ use serde_json::{Value, json};
 
 pub const TOOL: Tool = Tool {
     name: "web_search",
-    // Its own name comes first, or a rule for it is taken for a slip of the other.
-    aliases: &["web_search", "WebSearch"],
+    aliases: &["WebSearch"],
     verb: "search the web for",
     description: "Search the web. Each result has a title, an address and a snippet.",
     arguments: r#"{"query":{"type":"string"}}"#,

@@ -39,6 +39,7 @@ struct State {
     is_whole: bool,
     is_fresh: bool,
     is_building: bool,
+    on_built: Option<fn()>,
 }
 
 impl PathIndex {
@@ -71,6 +72,11 @@ impl PathIndex {
         found.retain(|path| offered.insert(path.clone()) && !(partial.is_empty() && path == typed));
         found.truncate(limit);
         found
+    }
+
+    /// Has `wake` called once when the next walk ends, since answers until then may be partial.
+    pub fn on_next_build(&self, wake: fn()) {
+        self.shared.state.lock().on_built = Some(wake);
     }
 
     /// Files may have come or gone. The next use walks the tree again.
@@ -154,6 +160,7 @@ fn build(workspace: &Workspace, shared: &Weak<Shared>) {
         if is_last {
             (state.is_whole, state.is_building) = (true, false);
             shared.built.notify_all();
+            state.on_built.take().into_iter().for_each(|wake| wake());
             return;
         }
     }

@@ -12,6 +12,7 @@ pub use price::{Price, Tier};
 
 use super::wire::Wire;
 use super::{Provider, Services, local};
+pub use saved::Memory;
 use saved::Shelf;
 use table::Table;
 

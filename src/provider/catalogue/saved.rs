@@ -13,11 +13,6 @@ use std::sync::Arc;
 #[derive(Default)]
 pub struct Memory(Mutex<Option<Arc<str>>>);
 
-fn memory(_: &Services) -> &Memory {
-    static MEMORY: Memory = Memory(Mutex::new(None));
-    &MEMORY
-}
-
 /// What one address has said. Catalogue groups are plain names, and these start with a sign.
 #[derive(Clone, Copy)]
 pub enum Shelf {
@@ -67,7 +62,7 @@ fn path(services: &Services) -> PathBuf {
 
 pub(super) fn text(services: &Services) -> Arc<str> {
     let read = || store::read_text(&path(services)).ok().flatten().unwrap_or_default().into();
-    memory(services).0.lock().get_or_insert_with(read).clone()
+    services.known.0.lock().get_or_insert_with(read).clone()
 }
 
 /// Puts `lines` in place of those whose group and id `is_replaced` picks, keeping what other instances wrote.
@@ -81,7 +76,7 @@ pub(super) fn change(services: &Services, lines: &[String], is_replaced: impl Fn
         all.sort_unstable();
         all.dedup();
         let new = all.join("\n") + "\n";
-        *memory(services).0.lock() = Some(new.as_str().into());
+        *services.known.0.lock() = Some(new.as_str().into());
         new
     };
     let written = store::update(&path(services), |old| Ok(merge(&old.unwrap_or_default())));

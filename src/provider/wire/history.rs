@@ -99,7 +99,7 @@ pub fn result_text(result: &ToolResult) -> &str {
     if is_blank(&result.text) { "(no output)" } else { &result.text }
 }
 
-fn is_plain(c: char) -> bool {
+pub fn is_plain(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }
 

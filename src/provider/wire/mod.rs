@@ -69,6 +69,11 @@ fn path_segment(id: &str) -> String {
     id.bytes().map(encode).collect()
 }
 
+/// The header that every request on the Anthropic wire needs.
+pub(super) fn anthropic_version() -> (&'static str, String) {
+    ("anthropic-version", "2023-06-01".into())
+}
+
 /// Reads one reply's events, each as the JSON text of its data.
 pub trait Decoder: Send {
     fn event(&mut self, data: &str, out: &mut Assembly) -> Result<(), Failure>;

@@ -1,5 +1,6 @@
 //! The reedline prompt. One is built for each wait, around a draft that lives on the desk.
 
+use super::indicator::Indicator;
 use super::keys::{self, Key};
 use crate::config::table;
 use crate::render::status::Status;
@@ -7,15 +8,14 @@ use crate::render::{Look, safe};
 use crate::repl::desk::Desk;
 use crate::repl::{Action, completion, terminal};
 use crossterm::event::{Event, KeyCode, KeyModifiers};
-use nu_ansi_term::{Color, Style};
+use nu_ansi_term::Style;
 use parking_lot::Mutex;
 use reedline::{
     ColumnarMenu, Completer, CompletionResult, EditCommand, EditMode, Emacs, EventStatus, ExternalOutput,
-    FileBackedHistory, Highlighter, History, HistoryItem, MenuBuilder, Osc133Markers, Prompt, PromptEditMode,
-    PromptHistorySearch, PromptHistorySearchStatus, PromptViMode, Reedline, ReedlineEvent, ReedlineMenu,
-    ReedlineRawEvent, RepaintSignal, Signal, Span, StatusLine, StyledText, Suggestion, Vi,
+    FileBackedHistory, Highlighter, History, HistoryItem, MenuBuilder, Osc133Markers, PromptEditMode, PromptViMode,
+    Reedline, ReedlineEvent, ReedlineMenu, ReedlineRawEvent, RepaintSignal, Signal, Span, StatusLine, StyledText,
+    Suggestion, Vi,
 };
-use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
@@ -45,7 +45,6 @@ struct State {
     /// The last character typed, while the draft on the desk is not up to date.
     typed: Option<char>,
     menu_is_open: bool,
-    is_searching: bool,
     unfinished_line: (String, Instant),
     live: Option<String>,
     /// The terminal's size as the editor knows it.
@@ -56,6 +55,7 @@ struct State {
 struct Hooks {
     desk: Arc<Desk>,
     state: Arc<Mutex<State>>,
+    is_searching: Arc<AtomicBool>,
 }
 
 pub fn edit_draft(desk: &Arc<Desk>, unread: &mut VecDeque<Event>) -> io::Result<Action> {
@@ -66,14 +66,17 @@ pub fn edit_draft(desk: &Arc<Desk>, unread: &mut VecDeque<Event>) -> io::Result<
         last_key: now,
         typed: None,
         menu_is_open: false,
-        is_searching: false,
         unfinished_line: (String::new(), now),
         live: None,
         size: terminal::size(),
     };
-    let hooks = Hooks { desk: desk.clone(), state: Arc::new(Mutex::new(state)) };
+    let hooks = Hooks { desk: desk.clone(), state: Arc::new(Mutex::new(state)), is_searching: Arc::default() };
     let mut editor = build(&hooks);
-    let signal = editor.read_line(&Indicator { hooks: &hooks, style: desk.look().theme.accent })?;
+    let signal = editor.read_line(&Indicator {
+        label: None,
+        style: desk.look().theme.accent,
+        is_searching: &hooks.is_searching,
+    })?;
     let mut state = hooks.state.lock();
     unread.extend(state.behind.take().into_iter().flatten());
     desk.transcript.lock().out.insert_str(0, &state.unfinished_line.0);
@@ -141,53 +144,6 @@ fn build(hooks: &Hooks) -> Reedline {
     ]);
     let repaint = editor.repaint_signal();
     editor.with_external_printer(Printer { hooks: hooks.clone(), stop, repaint })
-}
-
-struct Indicator<'a> {
-    hooks: &'a Hooks,
-    style: Style,
-}
-
-impl Prompt for Indicator<'_> {
-    fn render_prompt_left(&self) -> Cow<'_, str> {
-        "".into()
-    }
-
-    fn render_prompt_right(&self) -> Cow<'_, str> {
-        "".into()
-    }
-
-    fn render_prompt_indicator(&self, mode: PromptEditMode) -> Cow<'_, str> {
-        self.hooks.state.lock().is_searching = false;
-        let is_command_mode = matches!(mode, PromptEditMode::Vi(PromptViMode::Normal | PromptViMode::Visual));
-        if is_command_mode { ": " } else { "› " }.into()
-    }
-
-    fn render_prompt_multiline_indicator(&self) -> Cow<'_, str> {
-        "  ".into()
-    }
-
-    fn render_prompt_history_search_indicator(&self, search: PromptHistorySearch) -> Cow<'_, str> {
-        self.hooks.state.lock().is_searching = true;
-        let failing = if matches!(search.status, PromptHistorySearchStatus::Failing) { ", no match" } else { "" };
-        format!("(history: {}{failing}) ", safe::inert(&search.term)).into()
-    }
-
-    fn get_prompt_color(&self) -> Color {
-        Color::Default
-    }
-
-    fn get_prompt_right_color(&self) -> Color {
-        Color::Default
-    }
-
-    fn get_prompt_multiline_color(&self) -> Color {
-        Color::Default
-    }
-
-    fn get_indicator_color(&self) -> Color {
-        self.style.foreground.unwrap_or(Color::Default)
-    }
 }
 
 /// telex's own keys, in front of the emacs or vi ones.
@@ -296,6 +252,10 @@ impl Hooks {
 
     /// Completions as they are typed. Tab picks from them, so that Enter always sends.
     fn suggestions(&self, before_cursor: &str, look: &Look) -> Vec<String> {
+        // An idle editor repaints only for a key or a resize.
+        self.desk.paths.on_next_build(|| {
+            _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::WINCH)
+        });
         let choices = completion::complete(&self.desk, before_cursor).choices;
         let choices = &choices[..choices.len().min(SUGGESTION_ROWS)];
         let column = choices.iter().map(|choice| choice.label.len()).max().unwrap_or_default();
@@ -343,7 +303,7 @@ impl ExternalOutput for Printer {
             return Ok(Vec::new());
         }
         let quiet = if desk.mailbox.question_is_next() { QUIET_FOR_QUESTION } else { QUIET_FOR_RESULT };
-        if desk.mailbox.control_is_next() && state.last_key.elapsed() > quiet && !state.is_searching {
+        if desk.mailbox.control_is_next() && state.last_key.elapsed() > quiet && !self.hooks.is_searching.load(SeqCst) {
             self.stop.store(true, SeqCst);
         }
         let (pending, grew_at) = &mut state.unfinished_line;

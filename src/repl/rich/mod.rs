@@ -4,6 +4,7 @@
 //! The first key opens the line editor, and from then on whole lines are printed above it.
 
 mod editor;
+mod indicator;
 mod keys;
 mod questions;
 

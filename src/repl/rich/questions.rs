@@ -2,6 +2,7 @@
 //!
 //! dialoguer's own text input cannot tell a paste from typing, and has no way out but Enter.
 
+use super::indicator::Indicator;
 use super::keys::{self, Key};
 use crate::protocol::Choice;
 use crate::render::{Theme, safe};
@@ -10,12 +11,11 @@ use crate::repl::terminal::{self, Mode};
 use crate::repl::{Action, Typed};
 use crossterm::event::{self, Event};
 use dialoguer::FuzzySelect;
-use nu_ansi_term::{Color, Style};
+use nu_ansi_term::Style;
 use reedline::{
-    EditCommand, EditMode, Emacs, Highlighter, Prompt, PromptEditMode, PromptHistorySearch, Reedline, ReedlineEvent,
-    ReedlineRawEvent, Signal, StyledText,
+    EditCommand, EditMode, Emacs, Highlighter, PromptEditMode, Reedline, ReedlineEvent, ReedlineRawEvent, Signal,
+    StyledText,
 };
-use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
@@ -38,12 +38,14 @@ pub fn pick(desk: &Desk, title: &str, options: &[Choice]) -> io::Result<Option<u
     desk.modes.set(Mode::Picker);
     desk.expects_interrupt.store(true, SeqCst);
     let rows = PICKER_ROWS.min(height.saturating_sub(3)).max(1);
-    let picked = FuzzySelect::with_theme(&PickerTheme(theme))
-        .items(options.iter().map(row))
-        .default(0)
-        .max_length(rows)
-        .report(false)
-        .interact_opt();
+    let picked = terminal::undisturbed(|| {
+        FuzzySelect::with_theme(&PickerTheme(theme))
+            .items(options.iter().map(row))
+            .default(0)
+            .max_length(rows)
+            .report(false)
+            .interact_opt()
+    });
     desk.modes.set(Mode::Keys);
     match picked {
         // Ctrl+C also raised a signal, which clears the flag.
@@ -101,7 +103,11 @@ pub fn read_answer(desk: &Desk, prompt: &str, initial: &str, secret: bool) -> io
     let keys = AnswerKeys { inner: Emacs::default(), pasted: pasted.clone() };
     let mut editor = Reedline::create().with_edit_mode(Box::new(keys)).with_highlighter(Box::new(Mask(secret)));
     editor.run_edit_commands(&[EditCommand::InsertString(initial.into())]);
-    let Signal::Success(mut text) = editor.read_line(&Label(format!("{} ", desk.look().theme.strong.paint(prompt))))?
+    let Signal::Success(mut text) = editor.read_line(&Indicator {
+        label: Some(format!("{} ", desk.look().theme.strong.paint(prompt))),
+        style: Style::new(),
+        is_searching: &false.into(),
+    })?
     else {
         return Ok(None);
     };
@@ -147,45 +153,5 @@ struct Mask(bool);
 impl Highlighter for Mask {
     fn highlight(&self, line: &str, _: usize) -> StyledText {
         StyledText { buffer: vec![(Style::new(), if self.0 { "*".repeat(line.len()) } else { line.into() })] }
-    }
-}
-
-struct Label(String);
-
-impl Prompt for Label {
-    fn render_prompt_left(&self) -> Cow<'_, str> {
-        self.0.as_str().into()
-    }
-
-    fn render_prompt_right(&self) -> Cow<'_, str> {
-        "".into()
-    }
-
-    fn render_prompt_indicator(&self, _: PromptEditMode) -> Cow<'_, str> {
-        "".into()
-    }
-
-    fn render_prompt_multiline_indicator(&self) -> Cow<'_, str> {
-        "  ".into()
-    }
-
-    fn render_prompt_history_search_indicator(&self, _: PromptHistorySearch) -> Cow<'_, str> {
-        "".into()
-    }
-
-    fn get_prompt_color(&self) -> Color {
-        Color::Default
-    }
-
-    fn get_prompt_right_color(&self) -> Color {
-        Color::Default
-    }
-
-    fn get_prompt_multiline_color(&self) -> Color {
-        Color::Default
-    }
-
-    fn get_indicator_color(&self) -> Color {
-        Color::Default
     }
 }

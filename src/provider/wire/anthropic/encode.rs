@@ -36,7 +36,7 @@ pub fn encode(model: &Model, request: &Request<'_>) -> Outgoing {
         false => "/messages".into(),
     };
     let outgoing = Outgoing::with_history(path, without_blanks(body), "messages", messages);
-    Outgoing { headers: vec![("anthropic-version", "2023-06-01".into())], ..outgoing }
+    Outgoing { headers: vec![crate::provider::wire::anthropic_version()], ..outgoing }
 }
 
 fn tools(model: &Model, request: &Request<'_>) -> Vec<Value> {

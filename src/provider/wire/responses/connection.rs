@@ -1,11 +1,12 @@
 //! One open WebSocket, and what the server remembers on it.
 
 use super::PATH;
-use super::decode::{self, MAX_BYTES};
+use super::decode;
 use super::encode::Item;
 use crate::http;
 use crate::provider::auth::{self, Endpoint};
 use crate::provider::failure::{Class, Failure};
+use crate::provider::stream::MAX_BYTES;
 use crate::provider::wire::Outgoing;
 use crate::provider::{Model, Request};
 use futures_util::{SinkExt, StreamExt};
@@ -67,7 +68,7 @@ impl Connection {
             .header("upgrade", "websocket")
             .header("sec-websocket-version", "13")
             .header("sec-websocket-key", &key);
-        let response = request.send().await.map_err(|_| Refusal::ForNow)?;
+        let response = model.services.http.upgrade(request).await.map_err(|_| Refusal::ForNow)?;
         let accept = response.headers().get("sec-websocket-accept");
         match response.status() {
             StatusCode::SWITCHING_PROTOCOLS if accept.is_some_and(|a| *a == derive_accept_key(key.as_bytes())) => {}

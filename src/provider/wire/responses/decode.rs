@@ -4,13 +4,13 @@ use super::ITEMS;
 use crate::protocol::Usage;
 use crate::provider::assembly::{Assembly, Stage};
 use crate::provider::failure::{Class, Failure};
+use crate::provider::stream::MAX_BYTES;
 use crate::provider::wire::Decoder;
 use crate::provider::wire::reading::{self, Sources, items as elements};
 use serde_json::Value;
 use std::collections::HashSet;
 
 /// The limit for one event, and for one reply.
-pub const MAX_BYTES: usize = 32 << 20;
 const MAX_ITEMS: usize = 4000;
 
 /// An item's `output_index`, which llama.cpp leaves out. Its id is no use: Copilot changes it between events.

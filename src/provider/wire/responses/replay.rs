@@ -3,7 +3,7 @@
 use super::ITEMS;
 use super::decode::message_text;
 use crate::protocol::{Reply, ToolCall};
-use crate::provider::wire::history::{CallIds, arguments, is_blank};
+use crate::provider::wire::history::{CallIds, arguments, is_blank, is_plain};
 use crate::provider::wire::reading;
 use serde_json::{Value, json};
 
@@ -11,10 +11,6 @@ const LONGEST_ID: usize = 64;
 
 pub fn call_ids<'a>() -> CallIds<'a> {
     CallIds::new(|id| id.len() <= LONGEST_ID && id.chars().all(is_plain))
-}
-
-fn is_plain(c: char) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
 }
 
 pub fn items<'a>(reply: &'a Reply, is_own: bool, ids: &mut CallIds<'a>) -> Vec<Value> {
