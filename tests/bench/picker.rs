@@ -21,7 +21,13 @@ pub fn run() -> io::Result<Vec<Row>> {
         let env: Env = keys.into_iter().map(|name| (name, "unused")).chain([("HOME", &*home)]).collect();
         let dirs = Dirs::new(&env)?;
         let settings = Settings::load(&dirs, &Project { root: scratch.path(), trusted: &|| Ok(false) }, &env, &[])?;
-        let services = Arc::new(Services { http: Arc::default(), ledger: Arc::new(Ledger::new(None)), dirs, env });
+        let services = Arc::new(Services {
+            known: Default::default(),
+            http: Arc::default(),
+            ledger: Arc::new(Ledger::new(None)),
+            dirs,
+            env,
+        });
         let providers = Providers::new(&settings, &Default::default(), &Overrides::default(), services)?;
         let build = || menu::choices(&providers, &[], None);
         let time = |_| {

@@ -201,3 +201,11 @@ fn print_mode_renders_markdown_for_a_terminal() {
     let project = Project::new([say("It is **bold** and 2 * 3.")]);
     Terminal::start(&project, &["-p", "go"]).see("It is bold and 2 * 3.");
 }
+
+#[test]
+fn a_picker_survives_a_resize() {
+    let project = Project::new([]);
+    let terminal = Terminal::start(&project, &[]);
+    terminal.idle().enter("/mode").see("Type to search").send("pla").see("  pla\n").resize(120);
+    terminal.send("n").see("  plan\n").enter("").see("Mode: plan.");
+}

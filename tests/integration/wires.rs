@@ -192,7 +192,13 @@ async fn a_providers_own_search_adds_sources_and_no_call() {
 fn encode(wire: Wire, row: &str, id: &str, options: &Options, messages: &[Message]) -> (String, Value) {
     let home = tempfile::tempdir().unwrap();
     let dirs = Dirs { home: home.path().into(), config: home.path().into(), data: home.path().into() };
-    let services = Arc::new(Services { http: Arc::default(), dirs, ledger: Arc::default(), env: Env::default() });
+    let services = Arc::new(Services {
+        known: Default::default(),
+        http: Arc::default(),
+        dirs,
+        ledger: Arc::default(),
+        env: Env::default(),
+    });
     let provider = Provider { row: rows::find(row).unwrap(), ..Provider::custom(row, "http://127.0.0.1:1") };
     let model = Model { provider, id: id.into(), options: options.clone(), script: None, services };
     let head = Head { instructions: "Be brief.".into(), tools: Vec::new() };

@@ -55,6 +55,8 @@ impl Project {
             ("TMPDIR", temp.to_str().unwrap()),
             ("PATH", "/usr/local/bin:/usr/bin:/bin"),
             ("LANG", "C.UTF-8"),
+            // A request for a default address gets no further than this closed port.
+            ("HTTPS_PROXY", "http://127.0.0.1:1"),
             ("TERM", "xterm-256color"),
             ("TELEX_BASE_URL", &server.url()),
             ("TELEX_MODEL", "test-model"),
