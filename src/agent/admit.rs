@@ -139,12 +139,16 @@ async fn approve(call: &Prepared, case: &Case, reason: String, rules: Vec<String
         Decision::Allow => return Ok(()),
         _ => {}
     }
+    let by_rule = (!rules.is_empty()).then(|| format!("--allow '{}'", rules.join("' --allow '")));
+    let flags: Vec<_> = by_rule.into_iter().chain((case.mode != Mode::Yolo).then(|| "--yolo".into())).collect();
+    let flags = (!flags.is_empty()).then(|| flags.join(" or "));
     let approval = Approval {
         verb: call.tool.verb.into(),
         subject: call.action.subject(),
         reason: reason.clone(),
         change,
         rules: rules.clone(),
+        flags: flags.clone(),
     };
     let notice = json!({"message": format!("telex needs your approval to {} {}", approval.verb, approval.subject)});
     let question = async { tokio::join!(run.ui.ask(Question::Approve(approval)), run.notify_hooks(notice)).0 };
@@ -160,9 +164,9 @@ async fn approve(call: &Prepared, case: &Case, reason: String, rules: Vec<String
         Answer::Text(words) => Err(Error::failure("The user said no.").hint(format!("They added: {words}"))),
         Answer::Absent => {
             run.refused.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
-            let by_rule: String = rules.iter().map(|rule| format!("--allow '{rule}', ")).collect();
+            let by_flags = flags.map_or(String::new(), |flags| format!("with {flags}, or "));
             Err(Error::failure("Refused: this needs approval, and there is nobody to ask.")
-                .hint(format!("{reason} The user can allow it with {by_rule}--yolo, or at a terminal.")))
+                .hint(format!("{reason} The user can allow it {by_flags}at a terminal.")))
         }
         _ => {
             Err(Error::failure("The user said no.")
@@ -174,7 +178,7 @@ async fn approve(call: &Prepared, case: &Case, reason: String, rules: Vec<String
 /// `shown` are the secret files that the user agreed to show.
 async fn perform(call: Prepared, case: Case, shown: Vec<PathBuf>, mut notes: Vec<String>) -> Result<Output> {
     let (run, effects) = (call.cx.run.clone(), call.cx.effects.clone());
-    let has_hooks = !run.gate.policy().hooks.0.is_empty();
+    let has_hooks = run.gate.policy().hooks.0.iter().any(|hook| hook.event == "PostToolUse");
     let (input, changes) = (has_hooks.then(|| call.hook_input()), effects.iter().any(Effect::changes_files));
     if changes {
         // A secret that the call moves or deletes must be known before it goes.
@@ -185,6 +189,9 @@ async fn perform(call: Prepared, case: Case, shown: Vec<PathBuf>, mut notes: Vec
     let work = call.action.run(call.cx);
     let result =
         if effects.iter().any(is_control) { run.conversation.shells.while_approved(work).await } else { work.await };
+    if changes {
+        run.end_change().await;
+    }
     let mut output = result.unwrap_or_else(Output::from);
     let redactor = run.gate.secrets.redactor(&shown);
     if redactor.apply_in_place(&mut output.text) {
@@ -198,16 +205,13 @@ async fn perform(call: Prepared, case: Case, shown: Vec<PathBuf>, mut notes: Vec
     if let Some(mut input) = input {
         (input["tool_response"], input["tool_result"], input["is_error"]) =
             (json!(output.text), json!(output.text), json!(output.failed));
-        // What a hook does to the files, such as formatting them, is part of the change.
-        let after = run.tool_hooks("PostToolUse", &call.tool, &case, || input).await;
+        let hooks = run.tool_hooks("PostToolUse", &call.tool, &case, || input);
+        let after = if changes { run.as_change(hooks).await } else { hooks.await };
         notes.extend(after.context.into_iter().chain(if let Decision::Block(reason) = after.decision {
             Some(reason)
         } else {
             None
         }));
-    }
-    if changes {
-        run.end_change(&effects).await;
     }
     for note in notes {
         output.text += &format!("\n[From a hook: {}]", redactor.apply(&note));

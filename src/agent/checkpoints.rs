@@ -2,6 +2,7 @@
 
 use super::{Conversation, Run};
 use crate::error::{Cannot, Error, Result};
+use crate::gate::sandbox::{Reach, Shells};
 use crate::gate::{Effect, Places, Uncovered};
 use crate::session::Record;
 use crate::text;
@@ -157,11 +158,11 @@ impl Conversation {
     }
 }
 
-fn call_of(effects: &[Effect]) -> Call {
+async fn call_of(effects: &[Effect], shells: &Shells) -> Call {
     let mut paths = Vec::new();
     for effect in effects {
         match effect {
-            Effect::Execute(command, _) => return Call::Command(command.clone()),
+            Effect::Execute(command, reach) => return Call::command(command, shells.locks_git(*reach).await),
             Effect::Write(path) | Effect::Delete(path) => paths.push(path.clone()),
             _ => {}
         }
@@ -221,7 +222,7 @@ impl Run {
 
     /// Called just before a call that changes something runs, in every mode, even if `prepare_undo` failed.
     pub(super) async fn begin_change(self: &Arc<Self>, effects: &[Effect]) {
-        let (call, _) = (call_of(effects), self.prepare_undo().await);
+        let (call, _) = (call_of(effects, &self.conversation.shells).await, self.prepare_undo().await);
         let is_quick = match &*self.conversation.checkpoints.turn.lock() {
             Some(Turn { recording: Ok(recording), .. }) => recording.is_ready_for(&call),
             _ => return,
@@ -242,7 +243,7 @@ impl Run {
     }
 
     /// Called as soon as that call has ended.
-    pub(super) async fn end_change(self: &Arc<Self>, _effects: &[Effect]) {
+    pub(super) async fn end_change(self: &Arc<Self>) {
         self.off_the_loop(|_, turn| {
             if let Some(Turn { recording: Ok(recording), heartbeat, .. }) = turn {
                 recording.end();
@@ -251,6 +252,17 @@ impl Run {
         })
         .await;
         self.report_gaps();
+    }
+
+    /// In a turn that changes files, what `hooks` do to them, such as formatting, is undone with it.
+    pub(super) async fn as_change<T>(self: &Arc<Self>, hooks: impl Future<Output = T>) -> T {
+        if self.conversation.checkpoints.turn.lock().is_none() {
+            return hooks.await;
+        }
+        self.begin_change(&[Effect::Execute(String::new(), Reach::Host)]).await;
+        let outcome = hooks.await;
+        self.end_change().await;
+        outcome
     }
 
     /// Called once when the turn has ended, however it did.

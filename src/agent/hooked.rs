@@ -7,6 +7,7 @@ use crate::gate::steering::Action;
 use crate::gate::{Case, Gate, Mode};
 use crate::protocol::{Attachment, Message, Prompt, Ui};
 use serde_json::{Value, json};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 /// How often in one turn a Stop hook may send the model back to work.
@@ -137,10 +138,14 @@ impl Run {
     }
 
     /// Whether a Stop hook has sent the model back to work. `blocks` counts how often one has.
-    pub(super) async fn is_sent_back(&self, answer: &str, blocks: &mut usize) -> bool {
+    pub(super) async fn is_sent_back(self: &Arc<Self>, answer: &str, blocks: &mut usize) -> bool {
+        let policy = self.gate.policy();
+        let hooks = policy.hooks.select("Stop", &[]);
+        if hooks.is_empty() {
+            return false;
+        }
         let fields = || json!({"stop_hook_active": *blocks > 0, "last_assistant_message": answer});
-        let Decision::Block(reason) = self.hooks(&self.gate.policy().hooks.select("Stop", &[]), fields).await.decision
-        else {
+        let Decision::Block(reason) = self.as_change(self.hooks(&hooks, fields)).await.decision else {
             return false;
         };
         *blocks += 1;

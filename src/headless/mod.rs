@@ -203,12 +203,9 @@ impl Frontend for Printer {
 
     fn ask(&self, question: Question) -> BoxFuture<'_, Answer> {
         if let Question::Approve(approval) = &question {
-            let how = match approval.rules.as_slice() {
-                [] => "--yolo".into(),
-                rules => format!("--allow '{}' or --yolo", rules.join("' --allow '")),
-            };
+            let how = approval.flags.as_ref().map_or("run telex at a terminal".into(), |flags| format!("add {flags}"));
             let text = format!(
-                "Refused to {} {}. {} To allow it, add {how}.",
+                "Refused to {} {}. {} To allow it, {how}.",
                 approval.verb, approval.subject, approval.reason
             );
             let text = safe::visible(&text).into_owned();

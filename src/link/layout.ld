@@ -3,6 +3,8 @@
 SECTIONS {
   .text.features : {
     *(.text.unlikely .text.unlikely.*)
+    *libgit2_sys*(.text .text.*) *libring*(.text .text.*) *libonig_sys*(.text .text.*) *libtree_sitter*(.text .text.*)
+    *libz_sys*(.text .text.*)
     *(.text.*zbus* .text.*zvariant* .text.*notify_rust* .text.*async_io* .text.*async_executor* .text.*async_task*
       .text.*async_lock* .text.*async_process* .text.*async_broadcast* .text.*event_listener* .text.*concurrent_queue*
       .text.*futures_lite* .text.*winnow* .text.*tracing*)

@@ -28,6 +28,8 @@ pub struct Approval {
     pub change: Option<Change>,
     /// The rules that "always" saves. Empty when none would be safe to offer.
     pub rules: Vec<String>,
+    /// The flags that would allow it with nobody to ask, if any would.
+    pub flags: Option<String>,
 }
 
 #[derive(Debug, Clone)]

@@ -41,7 +41,7 @@ fn measure(files: usize) -> io::Result<Vec<Row>> {
         row("first snapshot", 1, &mut || snapshot())?,
         row("warm snapshot", ROUNDS, &mut || snapshot())?,
     ];
-    let (mut recording, call) = (start()?, Call::Command("true".into()));
+    let (mut recording, call) = (start()?, Call::command("true", true));
     rows.push(row("around one command of several", 5 * ROUNDS, &mut || {
         recording.begin(&call);
         recording.end();

@@ -239,6 +239,27 @@ fn undo_needs_nothing_of_git_and_keeps_bytes_that_git_filters() {
 }
 
 #[test]
+fn files_come_back_after_a_command_that_removes_git_without_naming_it() {
+    let project = repository("echo a > a");
+    turn(&project, "go", [command("ls -A | xargs mv -t ..; mv ../a ../b; mv ../.g?t ../moved")]);
+    assert!(!project.path(".git").exists());
+    slash(&project, "/undo");
+    assert_eq!(shell(&project, "cat a"), "a\n");
+}
+
+#[test]
+fn what_hooks_change_in_a_turn_is_undone_with_it() {
+    let project = Project::new([]);
+    let hook = |line: &str| json!([{"hooks": [{"type": "command", "command": line}]}]);
+    let hooks = json!({"hooks": {"PostToolUse": hook("echo post >> other"), "Stop": hook("echo stop >> a")}});
+    project.write("~/.config/telex/hooks.json", hooks.to_string()).write("other", "old\n");
+    turn(&project, "go", [call("write_file", json!({"path": "a", "content": "new\n"}))]);
+    assert_eq!(shell(&project, "cat a other"), "new\nstop\nold\npost\n");
+    slash(&project, "/undo");
+    assert_eq!(shell(&project, "ls; cat other"), "other\nold\n");
+}
+
+#[test]
 fn a_link_in_place_of_a_folder_is_never_written_through() {
     let project = Project::new([]);
     project.write("src/a", "old").write("src/b", "old").write("~/elsewhere/b", "new\n");

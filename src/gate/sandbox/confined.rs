@@ -56,6 +56,10 @@ impl Confined {
         self.mechanism.limits().iter().fold(enforced, |line, limit| line + "; " + limit)
     }
 
+    pub fn locks_git(&self) -> bool {
+        !matches!(self.mechanism, Mechanism::Landlock(_))
+    }
+
     /// What the user and the model must hear goes to `notes`.
     pub async fn run(&mut self, command: &str, cwd: &Path, network: bool, notes: &mut Vec<String>) -> Result<Running> {
         let slot = &mut self.helpers[usize::from(network)];

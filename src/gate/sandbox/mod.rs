@@ -158,6 +158,11 @@ impl Shells {
         Ok(self.sandbox(&mut *self.state().await).await?.is_some())
     }
 
+    /// Whether a command with this reach is unable to write to `.git`.
+    pub async fn locks_git(&self, reach: Reach) -> bool {
+        reach != Reach::Host && matches!(&self.state().await.sandbox, Some(Ok(sandbox)) if sandbox.locks_git())
+    }
+
     /// Without a sandbox, every reach is the host. However the command ends, [`Self::finish`] must follow.
     pub async fn run(&self, command: &str, cwd: &Path, reach: Reach, ui: &Ui) -> Result<(Running, Started)> {
         let state = &mut *self.state().await;

@@ -21,11 +21,24 @@ const NO_PAUSE: Duration = Duration::from_millis(2);
 /// A command with one of these words may remove what the snapshot has borrowed.
 const THREATS: &[&str] = &[".git", "gc", "prune", "repack", "filter-branch", "filter-repo"];
 
+/// Where `.git` can be written, these may remove it without naming it.
+const REMOVERS: &[&str] = &["rm", "mv", "-delete", "--delete", "shutil.rmtree", "rmtree", "fs.rmSync", "rmSync"];
+
 #[derive(Clone)]
 pub enum Call {
-    Command(String),
+    Command {
+        threatens_lenders: bool,
+    },
     /// A file tool's targets, as real paths.
     Paths(Vec<PathBuf>),
+}
+
+impl Call {
+    pub fn command(line: &str, git_is_locked: bool) -> Self {
+        let is_threat = |word| THREATS.contains(&word) || (!git_is_locked && REMOVERS.contains(&word));
+        let threatens_lenders = line.split(|c: char| !c.is_alphanumeric() && !".-_".contains(c)).any(is_threat);
+        Self::Command { threatens_lenders }
+    }
 }
 
 enum Running {
@@ -54,10 +67,6 @@ pub struct Recording {
     broken: bool,
     /// Files that no earlier snapshot had found too large or unreadable.
     pub new_gaps: Vec<(PathBuf, Gap)>,
-}
-
-fn threatens_lenders(command: &str) -> bool {
-    command.split(|c: char| !c.is_alphanumeric() && !".-_".contains(c)).any(|word| THREATS.contains(&word))
 }
 
 fn too_much(caps: Caps) -> String {
@@ -144,9 +153,7 @@ impl Recording {
 
     /// Whether [`Self::begin`] would only add a line to the journal.
     pub fn is_ready_for(&self, call: &Call) -> bool {
-        matches!(call, Call::Command(command) if !threatens_lenders(command))
-            && self.has_first_snapshot
-            && self.is_fresh()
+        matches!(call, Call::Command { threatens_lenders: false }) && self.has_first_snapshot && self.is_fresh()
     }
 
     fn is_fresh(&self) -> bool {
@@ -155,7 +162,7 @@ impl Recording {
 
     pub fn begin(&mut self, call: &Call) {
         self.guard(|this| match call {
-            Call::Command(command) => this.begin_command(command),
+            Call::Command { threatens_lenders } => this.begin_command(*threatens_lenders),
             Call::Paths(paths) => this.begin_paths(paths),
         });
     }
@@ -172,7 +179,7 @@ impl Recording {
         Ok(scan.changes)
     }
 
-    fn begin_command(&mut self, command: &str) -> io::Result<()> {
+    fn begin_command(&mut self, threatens_lenders: bool) -> io::Result<()> {
         let is_fresh = self.is_fresh();
         let Ok(tree) = &mut self.tree else {
             self.changed = true;
@@ -188,7 +195,7 @@ impl Recording {
         let seen = by_others.into_iter().map(|change| Line::Saw(change.path, change.after));
         self.append(seen.chain([Line::Begin { is_command: true }]))?;
         let Ok(tree) = &self.tree else { return Ok(()) };
-        if threatens_lenders(command) {
+        if threatens_lenders {
             let mut ids = Vec::new();
             tree.each(|_, state| ids.extend(state.id()));
             ids.into_iter().try_for_each(|id| self.store.objects.adopt(id).map(drop))?;

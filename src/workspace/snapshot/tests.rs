@@ -66,7 +66,7 @@ impl Scratch {
     /// A turn of one command. The result names its checkpoint.
     fn turn(&self, command: impl FnOnce()) -> String {
         let mut recording = self.start();
-        recording.begin(&Call::Command(String::new()));
+        recording.begin(&Call::command("", true));
         command();
         let name = recording.name().to_owned();
         assert!(recording.finish(300));
@@ -145,13 +145,13 @@ fn random_turns_are_undone_and_redone_to_the_byte() {
         let (mut pictures, mut names) = (vec![picture(root)], Vec::new());
         for turn in 0..3 {
             let mut recording = scratch.start();
-            recording.begin(&Call::Command(String::new()));
+            recording.begin(&Call::command("", true));
             scratch.write("first", [turn]);
             recording.end();
             for _ in 0..4 {
                 let path = random_path(rng, root);
                 let by_tool = rng.bool();
-                recording.begin(&if by_tool { Call::Paths(vec![path.clone()]) } else { Call::Command(String::new()) });
+                recording.begin(&if by_tool { Call::Paths(vec![path.clone()]) } else { Call::command("", true) });
                 if by_tool {
                     random_operation(rng, root, &path, true)
                 } else {
@@ -190,7 +190,7 @@ fn hard_links_are_kept_and_a_new_one_is_not_written_through() {
     recording.begin(&Call::Paths(vec![one.clone()]));
     fs::write(&one, "edited").unwrap();
     recording.end();
-    recording.begin(&Call::Command(String::new()));
+    recording.begin(&Call::command("", true));
     fs::remove_file(&plain).and_then(|()| fs::hard_link(&precious, &plain)).unwrap();
     let name = recording.name().to_owned();
     recording.finish(300);
@@ -281,7 +281,7 @@ fn nothing_is_swept_from_under_another_instance() {
     remove(&file);
     for content in ["1", "2", "3"] {
         let mut recording = scratch.start();
-        recording.begin(&Call::Command(String::new()));
+        recording.begin(&Call::command("", true));
         scratch.write("b", content);
         recording.finish(1);
     }
