@@ -4,17 +4,36 @@ use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::Encoding;
 use std::borrow::Cow;
 
+/// With fewer different bytes outside ASCII, the detector's guess is chance.
+const MIN_EVIDENCE: usize = 6;
+
 /// The encoding of a file's bytes, and the length of its byte-order mark.
 pub fn encoding_of(bytes: &[u8]) -> (&'static Encoding, usize) {
     Encoding::for_bom(bytes).unwrap_or_else(|| {
         // The detector says the same of valid UTF-8, a hundred times more slowly.
-        if Encoding::utf8_valid_up_to(bytes) == bytes.len() {
+        if Encoding::utf8_valid_up_to(bytes) == bytes.len() || is_mostly_utf8(bytes) {
             return (encoding_rs::UTF_8, 0);
+        } else if (0x80..=0xff).filter(|byte| bytes.contains(byte)).take(MIN_EVIDENCE).count() < MIN_EVIDENCE {
+            return (if is_japanese(bytes) { encoding_rs::SHIFT_JIS } else { encoding_rs::WINDOWS_1252 }, 0);
         }
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         detector.feed(bytes, true);
         (detector.guess(None, Utf8Detection::Allow), 0)
     })
+}
+
+fn is_mostly_utf8(bytes: &[u8]) -> bool {
+    let sound = bytes.utf8_chunks().flat_map(|chunk| chunk.valid().chars()).filter(|c| !c.is_ascii()).count();
+    sound > bytes.utf8_chunks().map(|chunk| chunk.invalid().len()).sum()
+}
+
+/// Sound Shift-JIS with a kana, or with a common kanji that is not inside a Latin word, as in "l’école".
+fn is_japanese(bytes: &[u8]) -> bool {
+    let is_sign = |three: &[u8]| match three {
+        [before, 0x88..=0x9f, 0x80..=0xff] => !before.is_ascii_alphabetic(),
+        _ => matches!(three, [_, 0x82 | 0x83, _]),
+    };
+    [b" ", bytes].concat().windows(3).any(is_sign) && !encoding_rs::SHIFT_JIS.decode_without_bom_handling(bytes).1
 }
 
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
@@ -112,6 +131,18 @@ mod tests {
         }
         assert_eq!(clip(text, 3), "日本語...");
         assert_eq!(between(text, 4, 10), "本語");
+    }
+
+    #[test]
+    fn short_and_damaged_texts_keep_their_encoding() {
+        let latin = ["price £5\n", "ação", "l’école", "“Hi” ½"].map(|text| (encoding_rs::WINDOWS_1252, text));
+        let japanese = ["東京 x", "テスト", "表示"].map(|text| (encoding_rs::SHIFT_JIS, text));
+        for (encoding, text) in
+            latin.into_iter().chain(japanese).chain([(encoding_rs::WINDOWS_1251, "привет, как дела")])
+        {
+            assert_eq!(decode(&encoding.encode(text).0), text);
+        }
+        assert_eq!(decode(&["é ü ".as_bytes(), b"\xe9\n"].concat()), "é ü \u{fffd}\n");
     }
 
     #[test]

@@ -64,10 +64,10 @@ pub struct Setup {
 impl Setup {
     /// The model that a new chat starts with.
     pub fn starting_model(&self) -> Result<Model> {
-        let Some(profile) = self.settings.get(table::MODEL).filter(|name| name.starts_with("profile:")) else {
+        let Some(profile) = self.providers.chosen_profile() else {
             return self.providers.starting_model();
         };
-        let mut model = self.providers.choose(&profile, &self.settings, None)?;
+        let mut model = self.providers.choose(profile, &self.settings, None)?;
         let (settings, options) = (&self.settings, &mut model.options);
         let flagged = |origin| origin == Some(config::Origin::Flag);
         if flagged(settings.origin(table::THINKING)) {
@@ -116,6 +116,11 @@ impl Launch {
     }
 
     pub fn load(&self) -> Result<Setup> {
+        self.load_on(None)
+    }
+
+    /// With the provider that the run started on, if that is already settled.
+    pub(super) fn load_on(&self, provider: Option<&str>) -> Result<Setup> {
         let env = self.env.clone().with_file(&self.dirs.config.join(".env"))?;
         // Most projects have nothing that needs trust, and then it is never looked up.
         let trust = LazyCell::new(|| self.trust());
@@ -156,11 +161,8 @@ impl Launch {
                 held.join(", ")
             ));
         }
-        let parse =
-            |key: Key<Vec<String>>| settings.listed(key).map(|(rule, _)| self.rule(&rule)).collect::<Result<Vec<_>>>();
-        let rules = Rules { allow: parse(table::ALLOW)?, ask: parse(table::ASK)?, deny: parse(table::DENY)? };
         let policy = Policy {
-            rules,
+            rules: self.rules(&settings)?,
             hooks: Arc::new(hooks),
             steering: Arc::new(steering),
             commit_guard: settings.get(table::COMMIT_GUARD),
@@ -172,8 +174,15 @@ impl Launch {
             ledger: self.ledger.clone(),
             env,
         });
-        let providers = Providers::new(&settings, &credentials::load(&self.dirs)?, &self.flags.provider, services)?;
+        let logins = credentials::load(&self.dirs)?;
+        let providers = Providers::for_run(&settings, &logins, &self.flags.provider, provider, services)?;
         Ok(Setup { routes: Route::all(&settings)?, settings, providers, policy, warnings })
+    }
+
+    pub fn rules(&self, settings: &Settings) -> Result<Rules> {
+        let parse =
+            |key: Key<Vec<String>>| settings.listed(key).map(|(rule, _)| self.rule(&rule)).collect::<Result<Vec<_>>>();
+        Ok(Rules { allow: parse(table::ALLOW)?, ask: parse(table::ASK)?, deny: parse(table::DENY)? })
     }
 
     /// A slip in a tool's name would switch the rule off, so it is an error. Other unknown names may be a server's.

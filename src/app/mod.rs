@@ -38,7 +38,7 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(launch: Launch, setup: Setup, ui: Ui) -> Result<Arc<Self>> {
+    pub fn new(launch: Launch, mut setup: Setup, ui: Ui) -> Result<Arc<Self>> {
         let (flags, mut model) = (&launch.flags, setup.starting_model());
         let mut warnings = setup.warnings.clone();
         let chat = match flags.resume.as_deref() {
@@ -64,7 +64,16 @@ impl App {
         if let Some((name, id)) =
             chat.state().model.as_deref().and_then(|model| model.split_once('/')).filter(|_| !flags_chose_model)
         {
-            match setup.providers.get(name).and_then(|provider| setup.providers.with(provider, id)) {
+            let find =
+                |setup: &Setup| setup.providers.get(name).and_then(|provider| setup.providers.with(provider, id));
+            let has_loose_key =
+                flags.provider.api_key.is_some() || setup.providers.services.env.get("TELEX_API_KEY").is_some();
+            // The key is for the chat's provider, unless the chat cannot go on there.
+            if has_loose_key && setup.providers.started_on() != Some(name) {
+                setup = Some(launch.load_on(Some(name))?).filter(|moved| find(moved).is_ok()).unwrap_or(setup);
+                model = setup.starting_model();
+            }
+            match find(&setup) {
                 Ok(earlier) if model.as_ref().is_ok_and(|model| model.name() == earlier.name()) => {}
                 Ok(earlier) => model = Ok(earlier),
                 Err(_) => warnings.push(format!(
@@ -128,7 +137,8 @@ impl App {
 
     /// Reads the settings again. The chat keeps its model, with any new address, key or options.
     pub fn reload(&self) -> Result<()> {
-        let (setup, heard) = (self.launch.load()?, self.setup().warnings.clone());
+        let before = self.setup();
+        let (setup, heard) = (self.launch.load_on(before.providers.started_on())?, &before.warnings);
         setup.warnings.iter().filter(|warning| !heard.contains(warning)).for_each(|warning| self.ui.warn(warning));
         let mut model = self.model.lock();
         *model = match &*model {

@@ -5,6 +5,7 @@ use crate::app::{App, Launch};
 use crate::config::{self, Entry, Origin, Settings, table};
 use crate::error::{Error, Result};
 use crate::protocol::{Choice, Report, Ui};
+use crate::provider::choice::Route;
 use crate::{store, text};
 
 pub async fn run(app: &App, arguments: &str) -> Result<Flow> {
@@ -129,7 +130,9 @@ pub fn without_settings(launch: &Launch, ui: &Ui, arguments: &str) -> Option<Res
 
 fn set(launch: &Launch, ui: &Ui, key: &str, text: &str) -> Result<()> {
     let entry = Entry::parse(key, text, Origin::User, key)?;
-    config::edit(&launch.dirs.settings_file(), &entry.path, |_| Ok(Some(entry.value.clone())))?;
+    config::set(&launch.dirs.settings_file(), &entry, |settings| {
+        launch.rules(settings).and(Route::all(settings)).map(drop)
+    })?;
     ui.say(format!("Set {key} to {}.", entry.masked()));
     Ok(())
 }

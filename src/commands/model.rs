@@ -20,6 +20,10 @@ pub async fn switch(app: &App, arguments: &str) -> Result<Flow> {
         ("fav", "") => toggle_favourite(app, &app.model()?.name())?,
         ("fav", reference) => toggle_favourite(app, reference)?,
         ("refresh", file) => refresh(app, file).await?,
+        // Only a listed id may hold a space.
+        (_, extra) if !extra.is_empty() && !is_listed(&resolve(app, arguments)?) => {
+            return Err(misuse("model", arguments));
+        }
         _ => adopt(app, resolve(app, arguments)?),
     }
     Ok(Flow::Continue)
@@ -28,6 +32,10 @@ pub async fn switch(app: &App, arguments: &str) -> Result<Flow> {
 fn resolve(app: &App, reference: &str) -> Result<Model> {
     let current = app.model().ok().map(|model| model.provider.name);
     app.setup().providers.model(reference, current.as_deref())
+}
+
+pub(super) fn is_listed(model: &Model) -> bool {
+    model.provider.models.contains(&model.id) || catalogue::ids(&model.services, &model.provider).contains(&model.id)
 }
 
 /// The effort belongs to the chat, so it stays.
@@ -109,8 +117,8 @@ async fn list(app: &App, wanted: &str) -> Result<()> {
 
 fn toggle_favourite(app: &App, reference: &str) -> Result<()> {
     // A favourite can be removed even when its provider has gone.
-    let is_listed = app.setup().settings.get(table::FAVORITE_MODELS).iter().any(|name| name == reference);
-    let name = if is_listed { reference.into() } else { resolve(app, reference)?.name() };
+    let is_saved = app.setup().settings.get(table::FAVORITE_MODELS).iter().any(|name| name == reference);
+    let name = if is_saved { reference.into() } else { resolve(app, reference)?.name() };
     let mut was_one = false;
     config::edit(&app.launch.dirs.settings_file(), &table::split(table::FAVORITE_MODELS.name), |old| {
         let mut names: Vec<String> = old.and_then(|old| serde_json::from_value(old).ok()).unwrap_or_default();

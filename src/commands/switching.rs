@@ -23,8 +23,17 @@ fn resolve(app: &App, reference: &str) -> Result<Model> {
 
 /// A reference that means the same whichever provider is current.
 fn lasting(app: &App, reference: &str) -> Result<String> {
-    let name = resolve(app, reference)?.name();
-    Ok(if reference.starts_with("profile:") { reference.into() } else { name })
+    let (model, setup) = (resolve(app, reference)?, app.setup());
+    // A provider with no key is read as part of the current one's id, which would leave the turn where it is.
+    if let Some((prefix, id)) = reference.split_once('/')
+        && let Ok(named) = setup.providers.get(prefix)
+        && model.id == reference
+        && model.provider.row.name != "openrouter"
+        && !model::is_listed(&model)
+    {
+        setup.providers.with(named, id)?;
+    }
+    Ok(if reference.starts_with("profile:") { reference.into() } else { model.name() })
 }
 
 async fn pick_reference(app: &App) -> Result<String> {

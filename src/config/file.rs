@@ -1,6 +1,6 @@
 //! Reading and editing JSON files that people write, comments and all.
 
-use super::{Entry, Origin, table};
+use super::{Entry, Origin, Settings, table};
 use crate::error::{Error, Result};
 use crate::{store, text};
 use jsonc_parser::ast;
@@ -84,8 +84,11 @@ impl<'a> Source<'a> {
 
 pub(super) fn read(path: &Path, origin: Origin, warnings: &mut Vec<String>) -> Result<Vec<Entry>> {
     let Some(text) = store::read_text(path).map_err(|e| Error::usage(e.message))? else { return Ok(Vec::new()) };
-    let source = Source { path, text: &text };
-    let mut reader = Reader { source: &source, origin, entries: Vec::new(), warnings };
+    entries(&Source { path, text: &text }, origin, warnings)
+}
+
+fn entries(source: &Source<'_>, origin: Origin, warnings: &mut Vec<String>) -> Result<Vec<Entry>> {
+    let mut reader = Reader { source, origin, entries: Vec::new(), warnings };
     if let Some(object) = source.object()? {
         reader.object(object, &[])?;
     }
@@ -155,15 +158,33 @@ impl Reader<'_> {
 
 /// Sets or removes one value, leaving every other byte. `change` gets the value that is there.
 pub fn edit(file: &Path, path: &[String], change: impl FnOnce(Option<Value>) -> Result<Option<Value>>) -> Result<()> {
+    store::update(file, |text| edited(&Source { path: file, text: &text.unwrap_or_default() }, path, change))
+}
+
+/// Sets one value, but only if the file then loads and passes `check`.
+pub fn set(file: &Path, entry: &Entry, check: impl FnOnce(&Settings) -> Result<()>) -> Result<()> {
     store::update(file, |text| {
-        let text = text.unwrap_or_default();
-        let source = Source { path: file, text: &text };
-        let whole = source.object()?.map_or(Value::Null, |object| ast::Value::Object(object).into());
-        let old = path.iter().try_fold(&whole, |value, name| value.get(name)).cloned();
-        let root = CstRootNode::parse(&text, &syntax()).map_err(|e| source.syntax_error(&e))?;
-        put(&root.object_value_or_set(), path, change(old)?);
-        Ok(root.to_string())
+        let before = Source { path: file, text: &text.unwrap_or_default() };
+        let text = edited(&before, &entry.path, |_| Ok(Some(entry.value.clone())))?;
+        let loaded = entries(&Source { path: file, text: &text }, entry.origin, &mut Vec::new());
+        loaded.and_then(|entries| check(&Settings { entries, ..Settings::default() })).map_err(|mut error| {
+            error.message += " Nothing was changed.";
+            error
+        })?;
+        Ok(text)
     })
+}
+
+fn edited(
+    source: &Source<'_>,
+    path: &[String],
+    change: impl FnOnce(Option<Value>) -> Result<Option<Value>>,
+) -> Result<String> {
+    let whole = source.object()?.map_or(Value::Null, |object| ast::Value::Object(object).into());
+    let old = path.iter().try_fold(&whole, |value, name| value.get(name)).cloned();
+    let root = CstRootNode::parse(source.text, &syntax()).map_err(|e| source.syntax_error(&e))?;
+    put(&root.object_value_or_set(), path, change(old)?);
+    Ok(root.to_string())
 }
 
 fn put(object: &CstObject, path: &[String], value: Option<Value>) {

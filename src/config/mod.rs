@@ -6,7 +6,7 @@ mod places;
 pub mod table;
 pub mod trust;
 
-pub use file::{STARTER, Source, edit};
+pub use file::{STARTER, Source, edit, set};
 pub use places::{Dirs, Env};
 pub use table::{Key, Setting};
 

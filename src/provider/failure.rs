@@ -200,6 +200,9 @@ impl Failure {
                 format!("The account at {address} is out of credit"),
                 "Add credit there, or switch to another provider with /model or --model.".into(),
             ),
+            Class::NotFound if model.is_empty() => {
+                (format!("{address} does not offer this, or is not the right address"), check_address.into())
+            }
             Class::NotFound => (
                 format!("{address} has no model \"{model}\", or is not the right address"),
                 format!("Check the model's id; /model lists them. {check_address}"),

@@ -1,9 +1,10 @@
 //! From settings, variables and flags to a model. A key is only ever paired with its own address.
 
+use super::choice::Profile;
 use super::rows::{self, Quirk, Row};
 use super::{ApiKey, Model, Options, Provider, Services, Wire};
 use crate::config::credentials::{self, Login, Logins};
-use crate::config::{Env, Settings, table};
+use crate::config::{Env, Origin, Settings, table};
 use crate::error::{Error, Result};
 use crate::http;
 use crate::text;
@@ -36,7 +37,11 @@ pub struct Providers {
     configured: Vec<String>,
     /// The provider of a model id that names none.
     default: Option<String>,
+    /// The provider that the run started on, to which the flags and a key with no address belong.
+    started_on: Option<String>,
     chosen_model: Option<String>,
+    /// The `profile:NAME` that chose the model.
+    chosen_profile: Option<String>,
     /// Refresh tokens, and keys that another source outranks.
     unused_keys: Vec<String>,
     options: Options,
@@ -69,6 +74,17 @@ fn assemble(name: &str, configured: Option<&Configured>, logins: &Logins, env: &
 
 impl Providers {
     pub fn new(settings: &Settings, logins: &Logins, flags: &Overrides, services: Arc<Services>) -> Result<Self> {
+        Self::for_run(settings, logins, flags, None, services)
+    }
+
+    /// `started_on` is for a run whose provider is not the one that the settings now choose.
+    pub fn for_run(
+        settings: &Settings,
+        logins: &Logins,
+        flags: &Overrides,
+        started_on: Option<&str>,
+        services: Arc<Services>,
+    ) -> Result<Self> {
         let env = &services.env;
         let configured: Vec<(String, Configured)> = settings.group("providers");
         let own = configured.iter().map(|(name, fields)| assemble(name, Some(fields), logins, env));
@@ -78,6 +94,8 @@ impl Providers {
             all: own.chain(built_in).collect(),
             configured: configured.iter().map(|(name, _)| name.clone()).collect(),
             default: None,
+            started_on: started_on.map(Into::into),
+            chosen_profile: None,
             unused_keys: (configured.iter().filter_map(|(_, fields)| fields.api_key.clone()))
                 .chain(logins.values().flat_map(Login::secrets))
                 .chain(rows::ROWS.iter().flat_map(|row| row.variables).filter_map(|name| Some(env.get(name)?.into())))
@@ -94,8 +112,38 @@ impl Providers {
             },
             services: services.clone(),
         };
+        providers.choose_model(settings, flags)?;
         providers.choose_default(env, flags)?;
         Ok(providers)
+    }
+
+    /// Sees through a profile, and lets `--provider` outrank a lasting choice of another provider's model.
+    fn choose_model(&mut self, settings: &Settings, flags: &Overrides) -> Result<()> {
+        if let Some(name) = self.chosen_model.as_deref().and_then(|model| model.strip_prefix("profile:")) {
+            let model = Profile::find(settings, name.trim()).ok().map(|profile| profile.model);
+            self.chosen_profile = self.chosen_model.clone();
+            self.chosen_model = model.or(self.chosen_model.take());
+        }
+        let (Some(name), Some(model)) = (&flags.provider, &self.chosen_model) else { return Ok(()) };
+        let (wanted, origin) = (self.get(name)?, settings.origin(table::MODEL));
+        let prefix = model.split('/').next().unwrap_or_default();
+        // In TELEX_MODEL, `openai/gpt-oss` may well be a gateway's own id.
+        let may_be_own =
+            origin == Some(Origin::Environment) && wanted.row.has(Quirk::Gateway) && !self.is_configured(prefix);
+        let is_foreign =
+            self.all.iter().any(|other| other.name != *name && (other.name == prefix || other.models.contains(model)));
+        if is_foreign && !may_be_own && !wanted.models.contains(model) && origin != Some(Origin::Flag) {
+            (self.chosen_model, self.chosen_profile) = (None, None);
+        }
+        Ok(())
+    }
+
+    pub fn started_on(&self) -> Option<&str> {
+        self.started_on.as_deref()
+    }
+
+    pub fn chosen_profile(&self) -> Option<&str> {
+        self.chosen_profile.as_deref()
     }
 
     fn choose_default(&mut self, env: &Env, flags: &Overrides) -> Result<()> {
@@ -113,24 +161,31 @@ impl Providers {
             custom.key = custom.key.take().or(own_key.clone());
         }
         let has_loose_key = flags.api_key.is_some() || own_key.is_some();
-        let prefix = self.chosen_model.as_deref().and_then(|model| Some(model.split_once('/')?.0));
+        let prefix = self.chosen_model.as_deref().and_then(|model| model.split('/').next());
+        let is_within_reach = |name| self.get(name).is_ok_and(|named| has_loose_key || named.is_usable());
+        let is_pointed_at = |name| flags.base_url.is_some() && self.get(name).is_ok();
         let name = match (&flags.provider, prefix) {
             (Some(name), _) => self.get(name)?.name.clone(),
             (_, Some(prefix)) if self.is_configured(prefix) => prefix.into(),
-            _ if own_address.is_some() || flags.base_url.is_some() => rows::CUSTOM.name.into(),
-            // A key given with no address is for the provider that the model names.
-            (_, Some(prefix)) if self.get(prefix).is_ok_and(|named| has_loose_key || named.is_usable()) => {
+            (_, Some(prefix))
+                if self.chosen_profile.is_some() && (is_within_reach(prefix) || is_pointed_at(prefix)) =>
+            {
                 prefix.into()
             }
-            _ => match self.first_ready() {
+            _ if own_address.is_some() => rows::CUSTOM.name.into(),
+            _ if flags.base_url.is_some() => self.started_on().unwrap_or(rows::CUSTOM.name).into(),
+            // A key given with no address is for the provider that the model names.
+            (_, Some(prefix)) if is_within_reach(prefix) => prefix.into(),
+            _ => match self.first_ready().or_else(|| self.get(self.started_on().filter(|_| has_loose_key)?).ok()) {
                 Some(provider) => provider.name.clone(),
                 None => return Ok(()),
             },
         };
+        let started_on = self.started_on.get_or_insert_with(|| name.clone()).clone();
         if let Some(address) = &flags.base_url {
-            self.point(&name, address)?;
+            self.point(&started_on, address)?;
         }
-        if let Some(provider) = self.all.iter_mut().find(|provider| provider.name == name) {
+        if let Some(provider) = self.all.iter_mut().find(|provider| provider.name == started_on) {
             let from_flag = flags.api_key.as_deref().and_then(|value| key(value, "--api-key"));
             provider.key = from_flag.or(provider.key.take()).or(own_key.filter(|_| own_address.is_none()));
         }
@@ -201,7 +256,9 @@ impl Providers {
         match (&self.chosen_model, default) {
             // What follows the provider's own name is the id; anything else is an id as it stands.
             (Some(model), Some(provider))
-                if provider.row.has(Quirk::Gateway) && !self.is_configured(&provider.name) =>
+                if provider.row.has(Quirk::Gateway)
+                    && !self.is_configured(&provider.name)
+                    && *model != provider.name =>
             {
                 self.with(provider, model.strip_prefix(&format!("{}/", provider.name)).unwrap_or(model))
             }

@@ -2,16 +2,17 @@ use super::MAX_OUTPUT_BYTES;
 use crate::agent::{Action, Context, Output, Tool};
 use crate::error::{Cannot, Error, Result};
 use crate::gate::Effect;
-use crate::text;
 use crate::workspace::walk::{FirstByPath, Glob, walker};
 use crate::workspace::{MAX_FILE_BYTES, Workspace};
+use crate::{store, text};
 use futures_util::future::BoxFuture;
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
 use ignore::WalkState;
 use parking_lot::Mutex;
 use serde::Deserialize;
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub const TOOL: Tool = Tool {
@@ -50,7 +51,44 @@ impl Action for Search {
     }
 }
 
+/// What one file gave.
+#[derive(Default)]
+struct Hits {
+    lines: Vec<(u64, Vec<u8>)>,
+    found: usize,
+    needs_decoding: bool,
+    is_unread: bool,
+}
+
 impl Search {
+    /// A file is decoded only where its bytes would give the wrong answer.
+    fn search_file(&self, searcher: &mut Searcher, matcher: &RegexMatcher, path: &Path) -> Hits {
+        let mut scan = |decoded: Option<&str>| {
+            let mut hits = Hits::default();
+            let sink = sinks::Bytes(|number, line| {
+                hits.found += 1;
+                if hits.found <= MAX_MATCHES {
+                    hits.needs_decoding |= std::str::from_utf8(line).is_err();
+                    hits.lines.push((number, around_match(matcher, line)));
+                }
+                Ok(true)
+            });
+            let result = match decoded {
+                Some(text) => searcher.search_slice(matcher, text.as_bytes(), sink),
+                None => searcher.search_path(matcher, path, sink),
+            };
+            Hits { is_unread: result.is_err(), ..hits }
+        };
+        let raw = match self.pattern.is_ascii().then(|| scan(None)) {
+            Some(hits) if !hits.needs_decoding => return hits,
+            raw => raw,
+        };
+        match store::read_real(path, MAX_FILE_BYTES) {
+            Ok(bytes) if !text::is_binary(&bytes) => scan(Some(&text::decode(&bytes))),
+            _ => raw.unwrap_or_else(|| scan(None)),
+        }
+    }
+
     /// A pattern such as `main(` is meant as plain text, and the second value says so.
     fn matcher(&self) -> Result<(RegexMatcher, bool)> {
         let mut builder = RegexMatcherBuilder::new();
@@ -90,15 +128,8 @@ impl Search {
                     skipped.fetch_add(1, Relaxed);
                     return WalkState::Continue;
                 }
-                let (mut lines, mut found) = (Vec::new(), 0);
-                let sink = sinks::Bytes(|number, line| {
-                    found += 1;
-                    if found <= MAX_MATCHES {
-                        lines.push((number, around_match(&matcher, line)));
-                    }
-                    Ok(true)
-                });
-                unread.fetch_add(usize::from(searcher.search_path(&matcher, entry.path(), sink).is_err()), Relaxed);
+                let Hits { lines, found, is_unread, .. } = self.search_file(&mut searcher, &matcher, entry.path());
+                unread.fetch_add(usize::from(is_unread), Relaxed);
                 if found > 0 {
                     matches.fetch_add(found, Relaxed);
                     files.lock().add((), entry.path(), lines);
@@ -109,7 +140,7 @@ impl Search {
         let (files, matches) = (files.into_inner(), matches.into_inner());
         let all = files.kept.iter().flat_map(|((_, path), lines)| {
             let path = workspace.show(path);
-            lines.iter().map(move |(number, line)| format!("{path}:{number}:{}", text::decode(line)))
+            lines.iter().map(move |(number, line)| format!("{path}:{number}:{}", String::from_utf8_lossy(line)))
         });
         let mut size = 0;
         let fits = |line: &String| {

@@ -147,7 +147,7 @@ pub(super) fn hash(bytes: &[u8]) -> String {
 /// always be reversed: some characters have two codes, and damaged bytes have none.
 struct Offsets<'a> {
     file: &'a TextFile,
-    /// `None` where the bytes are the text.
+    /// `None` for UTF-8, where the bytes are the text unless they are damaged.
     decoder: Option<encoding_rs::Decoder>,
     read: usize,
     written: usize,
@@ -155,10 +155,9 @@ struct Offsets<'a> {
 
 impl<'a> Offsets<'a> {
     fn new(file: &'a TextFile) -> Self {
-        let is_plain = file.encoding == UTF_8 && std::str::from_utf8(&file.bytes).is_ok();
         Self {
             file,
-            decoder: (!is_plain).then(|| file.encoding.new_decoder_without_bom_handling()),
+            decoder: (file.encoding != UTF_8).then(|| file.encoding.new_decoder_without_bom_handling()),
             read: file.bom,
             written: 0,
         }
@@ -166,7 +165,7 @@ impl<'a> Offsets<'a> {
 
     fn byte_at(&mut self, offset: usize) -> usize {
         let target = offset + self.file.crlf.partition_point(|end| *end < offset);
-        let Some(decoder) = &mut self.decoder else { return self.file.bom + target };
+        let Some(decoder) = &mut self.decoder else { return self.utf8_byte_at(target) };
         let mut scratch = [0; 32];
         while self.written < target && self.read < self.file.bytes.len() {
             self.written += decoder.decode_to_utf8(&self.file.bytes[self.read..=self.read], &mut scratch, false).2;
@@ -174,6 +173,19 @@ impl<'a> Offsets<'a> {
         }
         // A damaged byte comes out together with the one after it.
         self.read - usize::from(self.written > target)
+    }
+
+    fn utf8_byte_at(&mut self, target: usize) -> usize {
+        while let wanted @ 1.. = target.saturating_sub(self.written) {
+            let rest = &self.file.bytes[self.read..];
+            let Some(chunk) = rest[..rest.len().min(wanted)].utf8_chunks().next() else { break };
+            let (read, written) = match chunk.valid().len() {
+                0 => (chunk.invalid().len(), char::REPLACEMENT_CHARACTER.len_utf8()),
+                valid => (valid, valid),
+            };
+            (self.read, self.written) = (self.read + read, self.written + written);
+        }
+        self.read
     }
 }
 

@@ -198,3 +198,13 @@ fn the_first_request_is_small_and_filters_narrow_it() {
     assert!(!project.path("x").exists());
     assert_has(&project.run(&["--tools", "red_file", "-p", "go"]).exits(2).err, "Did you mean \"read_file\"?");
 }
+
+#[test]
+fn search_reads_legacy_encodings() {
+    let project = Project::new([]);
+    project.write("jp.txt", b"\x93\x8c\x8b\x9e x\n").write("fr.txt", b"caf\xe9 x\n").write("new.txt", "café\n");
+    let search = |pattern| project.tool("search_files", json!({"pattern": pattern}));
+    assert_eq!(search("東京"), "jp.txt:1:東京 x");
+    assert_eq!(search("café"), "fr.txt:1:café x\nnew.txt:1:café");
+    assert_eq!(search("x$"), "fr.txt:1:café x\njp.txt:1:東京 x");
+}

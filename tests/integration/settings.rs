@@ -118,3 +118,19 @@ fn fault_25_instances_that_set_at_once_lose_nothing() {
     children.into_iter().for_each(|child| drop(Outcome::of(child).exits(0)));
     assert_eq!(project.run(&["config", "show"]).exits(0).out.matches(r#".models: ["a","b"]"#).count(), 12);
 }
+
+#[test]
+fn set_writes_only_a_file_that_loads() {
+    let project = Project::new([]);
+    for (text, key, value) in [
+        (r#"{"temperature": 0.1, "temperature": 0.2}"#, "temperature", "0.5"),
+        (r#"{"modle": "a"}"#, "temperature", "0.5"),
+        ("{}", "permissions.deny", "run_comand"),
+    ] {
+        assert_has(&project.configure(text).run(&["config", "set", key, value]).exits(2).err, "Nothing was changed.");
+        assert_eq!(project.read(FILE), text);
+    }
+    // With two faults, unset removes one and then reports the other.
+    project.configure(r#"{"modle": "a", "temperature": "hot"}"#).run(&["config", "unset", "modle"]).exits(2);
+    project.run(&["config", "set", "temperature", "0.5"]).exits(0);
+}

@@ -185,3 +185,38 @@ fn reasoning_that_the_provider_no_longer_accepts_is_left_out() {
         [false, true, false]
     );
 }
+
+#[test]
+fn a_given_key_belongs_to_the_provider_that_the_run_starts_on() {
+    let settings = json!({"fallbackModels": ["main/a"], "profiles": {"other": {"model": "spare/b"}}});
+    let (project, spare) = two([], [], settings);
+    for start in [&["--profile", "other"][..], &["--model", "spare/b"], &["-c"]] {
+        spare.add([Reply::status(503, "")]);
+        project.server.add([say("ok")]);
+        project.run(&[start, &["--api-key", "given", "-p", "go"]].concat()).exits(0);
+        assert_eq!((spare.last().key(), project.server.last().key()), (Some("given"), Some("main-key")), "{start:?}");
+    }
+    let moved = Server::start([say("Moved.")]);
+    assert_eq!(project.run(&["--profile", "other", "--base-url", &moved.url(), "-p", "go"]).exits(0).out, "Moved.\n");
+}
+
+#[test]
+fn the_provider_flag_outranks_the_saved_model() {
+    let (project, spare) = two([], [say("1"), say("2")], json!({"providers": {"spare": {"models": ["b"]}}}));
+    project.run(&["--provider", "spare", "-p", "go"]).exits(0);
+    assert_eq!(spare.last().body["model"], "b");
+    project.run(&["--provider", "spare", "--model", "c", "-p", "go"]).exits(0);
+    assert_eq!(spare.last().body["model"], "c");
+}
+
+#[test]
+fn a_slip_in_a_models_name_is_not_taken_for_an_id() {
+    let (project, _spare) = two([], [], json!({}));
+    for command in ["/fallback set groq/foo", "/route add x groq/foo"] {
+        assert_has(&project.run(&["-p", command]).exits(2).err, "There is no key for Groq.");
+    }
+    project.run(&["-p", "/fallback set main/groq/foo"]).exits(0);
+    project.run(&["-p", "/model spare/b extra"]).exits(2);
+    project.server.add([Reply::status(404, "")]);
+    assert_lacks(&project.run(&["-p", "/model list"]).err, "has no model");
+}

@@ -108,6 +108,19 @@ pub fn opening(ahead: &str, is_end: bool, is_at_margin: bool, tools: &Tools) -> 
     if is_at_margin && !ahead.starts_with('<') { json_opening(ahead, tools) } else { Opening::None }
 }
 
+/// In the middle of a sentence, only a tag that ends its line, above the body of a call, opens one.
+pub fn opening_in_sentence(ahead: &str) -> Opening {
+    let Some(inside) = WRAPPERS.iter().find_map(|(open, _)| ahead.strip_prefix(open)) else {
+        let may_grow = WRAPPERS.iter().any(|(open, _)| open.starts_with(ahead));
+        return if may_grow { Opening::Undecided } else { Opening::None };
+    };
+    match inside.trim_start().chars().next() {
+        None => Opening::Undecided,
+        Some('{' | '[' | '<') if inside.trim_start_matches([' ', '\t', '\r']).starts_with('\n') => Opening::Call,
+        Some(_) => Opening::None,
+    }
+}
+
 /// JSON with no marker is held only while it reads like the start of a call to a declared tool.
 fn json_opening(ahead: &str, tools: &Tools) -> Opening {
     let mut rest =
@@ -143,8 +156,36 @@ pub enum Block {
 
 /// Reads the block that `text` starts with. `text` runs to the end of the reply.
 pub fn block(text: &str, tools: &Tools) -> Block {
+    let (first, mut calls) = match single_block(text, tools) {
+        Block::Calls(length, calls) if is_bare(text) => (length, calls),
+        other => return other,
+    };
+    // Bare JSON that prose follows is an example.
+    let mut rest = text.split_at(first).1.trim_start();
+    while !rest.is_empty() {
+        match starts_call(rest, tools).then(|| single_block(rest, tools)) {
+            Some(Block::Calls(length, more)) => {
+                calls.extend(more);
+                rest = rest.split_at(length).1.trim_start();
+            }
+            Some(faulty @ Block::Faulty(_)) => return faulty,
+            _ => return Block::Prose(first),
+        }
+    }
+    Block::Calls(text.len(), calls)
+}
+
+fn is_bare(text: &str) -> bool {
+    !text.starts_with(RECIPIENT) && !markers().any(|marker| text.starts_with(marker))
+}
+
+fn starts_call(text: &str, tools: &Tools) -> bool {
+    matches!(opening(text, true, true, tools), Opening::Call)
+}
+
+fn single_block(text: &str, tools: &Tools) -> Block {
     let mut reader = Reader { rest: text, tools, calls: Vec::new() };
-    let is_bare = !text.starts_with(RECIPIENT) && !markers().any(|marker| text.starts_with(marker));
+    let is_bare = is_bare(text);
     let read = if is_bare { reader.json_calls(true) } else { reader.block() };
     let length = |rest: &str| text.len() - rest.len();
     let problem = match read {
@@ -157,6 +198,10 @@ pub fn block(text: &str, tools: &Tools) -> Block {
         }
         Err(problem) => problem,
     };
+    let is_prose = |after: &&str| stands_alone(after) && after.trim_start().starts_with(char::is_alphabetic);
+    if is_bare && let Some(after) = json::after(text).filter(is_prose) {
+        return Block::Prose(length(after));
+    }
     let pairs = WRAPPERS.iter().copied().chain(ELEMENTS.iter().map(|form| form.call));
     let closer = pairs.filter(|(open, close)| text.starts_with(open) && !close.is_empty()).map(|pair| pair.1).next();
     match closer.and_then(|closer| text.split_once(closer)) {

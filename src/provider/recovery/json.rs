@@ -45,22 +45,37 @@ pub fn leading(text: &str) -> Result<(Value, &str), String> {
         .map_err(|error| format!("its JSON is not valid ({error})"))
 }
 
+/// What follows the brackets that `text` starts with, whatever is in them.
+pub fn after(text: &str) -> Option<&str> {
+    respell(text).ok().map(|(_, rest)| rest)
+}
+
 /// Finds the value's end, and on the way mends what the parser would refuse or misread.
 fn respell(text: &str) -> Result<(String, &str), String> {
     let (mut out, mut quote, mut depth) = (String::new(), None, 0);
+    // Of the string being read.
+    let (mut has_escape, mut has_lone_backslash) = (false, false);
     let mut chars = text.chars();
     while let Some(c) = chars.next() {
         match (quote, c) {
             (Some(_), '\\') => match chars.clone().next() {
                 Some('\'') => out.extend(chars.next()),
-                Some('"' | '\\' | '/' | 'b' | 'f' | 'n' | 'r' | 't' | 'u') => {
+                Some(next @ ('"' | '\\' | '/' | 'b' | 'f' | 'n' | 'r' | 't' | 'u')) => {
+                    has_escape |= next != '"';
                     out.extend([c].into_iter().chain(chars.next()))
                 }
                 // As in a regular expression's \d.
-                _ => out += r"\\",
+                _ => {
+                    has_lone_backslash = true;
+                    out += r"\\";
+                }
             },
+            // In C:\data\new, nothing says whether \n is a newline.
+            (Some(open), _) if c == open && has_escape && has_lone_backslash => {
+                return Err(r"a string in its JSON mixes valid and invalid escapes (write each backslash as \\)".into());
+            }
             (Some(open), _) if c == open => {
-                quote = None;
+                (quote, has_escape, has_lone_backslash) = (None, false, false);
                 out.push('"');
             }
             (Some(_), '"' | ..'\x20') => _ = write!(out, "\\u{:04x}", u32::from(c)),

@@ -8,6 +8,7 @@ pub struct Position {
     previous: u8,
     indent: usize,
     line_has_text: bool,
+    line_is_code: bool,
     /// The backticks or tildes just read.
     run: usize,
     run_starts_line: bool,
@@ -41,6 +42,9 @@ impl Position {
                 }
                 if let Some(fence) = &mut self.fence {
                     fence.is_closing = false;
+                }
+                if !self.line_has_text {
+                    self.line_is_code = self.indent >= CODE_INDENT;
                 }
                 self.line_has_text = true;
             }
@@ -79,6 +83,10 @@ impl Position {
         self.fence.is_none()
             && self.inline == 0
             && if self.line_has_text { follows_sentence } else { self.indent < CODE_INDENT }
+    }
+
+    pub fn is_in_sentence(&self) -> bool {
+        self.line_has_text && !self.line_is_code && self.fence.is_none() && self.inline == 0 && self.run == 0
     }
 
     pub fn is_at_margin(&self) -> bool {

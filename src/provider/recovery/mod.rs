@@ -160,7 +160,11 @@ impl Filter {
     /// Moves on to the first byte that may start a marker.
     fn next_candidate(&mut self, bytes: &[u8]) -> Option<usize> {
         for (at, &byte) in bytes.iter().enumerate() {
-            if matches!(byte, b'<' | b'[' | b'{') && (self.is_harmony || self.position.may_start_block()) {
+            if matches!(byte, b'<' | b'[' | b'{')
+                && (self.is_harmony
+                    || self.position.may_start_block()
+                    || (byte == b'<' && self.position.is_in_sentence()))
+            {
                 return Some(at);
             }
             self.position.advance(byte);
@@ -177,10 +181,16 @@ impl Filter {
                 return Step::Wait;
             }
         }
-        if !self.position.may_start_block() || self.false_starts >= MAX_FALSE_STARTS {
-            return Step::Pass;
-        }
-        match forms::opening(ahead, is_end, self.position.is_at_margin(), &self.tools) {
+        let opening = if self.false_starts >= MAX_FALSE_STARTS {
+            Opening::None
+        } else if self.position.may_start_block() {
+            forms::opening(ahead, is_end, self.position.is_at_margin(), &self.tools)
+        } else if self.position.is_in_sentence() {
+            forms::opening_in_sentence(ahead)
+        } else {
+            Opening::None
+        };
+        match opening {
             Opening::Undecided if !is_all => Step::Wait,
             Opening::Call if !self.tools.0.is_empty() => Step::Enter(0, Mode::Call),
             Opening::Channel { length, is_analysis } => {

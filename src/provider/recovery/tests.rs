@@ -38,6 +38,10 @@ const PROSE: &[&str] = &[
     r#"{"name": "read", "description": "A definition", "parameters": {}}"#,
     r#"{"type": "function", "returns": 1}"#,
     "to",
+    "Like this:\n\n{\"name\":\"read\",\"arguments\":{\"path\":\"a\"}}\n\nI have not run it. Shall I?",
+    "{\"name\":\"read\",\"arguments\":{}}\n{\"name\":\"read\",\"arguments\":{}}\nEither would do.",
+    "{\"name\":\"read\",\"arguments\":{...}}\n\nShall I?",
+    "The tag is <tool_call>\nand JSON follows it.",
 ];
 
 const FAULTS: &[(&str, &str)] = &[
@@ -47,6 +51,7 @@ const FAULTS: &[(&str, &str)] = &[
     (r#"<tool_call>{"name":"read","path":"a"}</tool_call>"#, r#"under "arguments""#),
     (r#"{"name":"read","arguments":{"path":"a" "b"}}"#, "not valid"),
     ("<function=read><parameter=path>a</parameter>", "closing tag"),
+    (r#"<tool_call>{"name":"read","arguments":{"path":"C:\data\new"}}</tool_call>"#, "invalid escapes"),
     ("<tool_call></tool_call>", "names no tool"),
 ];
 
@@ -79,6 +84,8 @@ fn every_form_is_a_call_and_shows_nothing() {
         assert_eq!(outcome(["```\nx\n```\n", form, "\n", form]), json!(["```\nx\n```\n", "", [call, call]]), "{form}");
     }
     assert_eq!(outcome(["Looking.", FORMS[0], "\nSoon."]), json!(["Looking.Soon.", "", [call]]));
+    let begun_in_a_sentence = "I will look: <tool_call>\n{\"name\":\"read\",\"arguments\":{}}\n</tool_call>";
+    assert_eq!(outcome(begun_in_a_sentence.split_inclusive(|_| true)), json!(["I will look: ", "", [["read", {}]]]));
     assert_eq!(outcome([" to=functions.read<|channel|>commentary<|message|>{}"]), json!(["", "", [["read", {}]]]));
 }
 
@@ -134,9 +141,15 @@ fn a_faulty_call_is_explained_unless_the_cap_cut_it() {
 
 #[test]
 fn only_a_possible_marker_is_held_back() {
-    for (text, shown) in
-        [("a\n<tool_c", "a\n"), ("a <tool_c", "a <tool_c"), ("<di", "<di"), ("{\"id", "{\"id"), ("<thi", "")]
-    {
+    for (text, shown) in [
+        ("a\n<tool_c", "a\n"),
+        ("a <tool_c", "a "),
+        ("a <tool_call>{", "a <tool_call>{"),
+        ("a <b", "a <b"),
+        ("<di", "<di"),
+        ("{\"id", "{\"id"),
+        ("<thi", ""),
+    ] {
         let mut assembly = assembly();
         assembly.text(text.into());
         assert_eq!((assembly.reply.text.as_str(), assembly.size(), assembly.has_begun()), (shown, text.len(), true));
@@ -148,11 +161,14 @@ fn sloppy_arguments_are_repaired_but_never_completed() {
     for (raw, meant) in [
         (r#"{a: 'it\'s "x"', b: [True, None,],}"#, json!({"a": "it's \"x\"", "b": [true, null]})),
         ("{\"a\": \"x\n\\d\"}", json!({"a": "x\n\\d"})),
+        (r#"{"a": "\d\"", "b": "\n"}"#, json!({"a": "\\d\"", "b": "\n"})),
         (r#""{\"a\": 1}""#, json!({"a": 1})),
     ] {
         assert_eq!(arguments(raw.into(), false), meant);
     }
-    for raw in [r#"{"a": "x"#, r#"{"a": 1"#, r#"{"a": 1} more"#, "[1]", &"[".repeat(100_000)] {
+    for raw in
+        [r#"{"a": "x"#, r#"{"a": 1"#, r#"{"a": 1} more"#, r#"{"a": "C:\data\new\bin"}"#, "[1]", &"[".repeat(100_000)]
+    {
         assert_eq!(arguments(raw.into(), false), raw);
     }
     assert_eq!(arguments("{a: 1}".into(), true), "{a: 1}");

@@ -50,6 +50,12 @@ fn fault_03_legacy_encodings_keep_their_bytes() {
 }
 
 #[test]
+fn a_stray_byte_stays_in_a_file_that_stays_utf8() {
+    let damaged = |text: &str| ["naïve 日本 ".as_bytes(), b"\xe9", text.as_bytes()].concat();
+    assert_eq!(edit(damaged("über\n"), "über", "café").unwrap(), damaged("café\n"));
+}
+
+#[test]
 fn fault_04_spaces_for_tabs_are_accepted_and_put_right() {
     let go = "func f() {\n\tif x {\n\t\treturn\n\t}\n}\n";
     let after = "func f() {\n\tif x {\n\t\tfor {\n\t\t\tg()\n\t\t}\n\t}\n}\n";
