@@ -230,8 +230,9 @@ impl Transcript {
 
     /// The speaker is named whenever a reply begins, or goes on after something else.
     fn prose_lines(&mut self, text: &str) {
+        let label = if self.look.plain && self.last != Block::Prose { "telex: " } else { "" };
+        let text = if label.is_empty() { text } else { text.trim_start_matches('\n') };
         if !text.is_empty() {
-            let label = if self.look.plain && self.last != Block::Prose { "telex: " } else { "" };
             self.print(Block::Prose, label);
             self.out += text;
         }
@@ -333,6 +334,8 @@ impl Transcript {
                 thought.shown.get_or_insert(0);
                 return self.show_thought(true);
             }
+            // With no colours to show, the menu that follows says it all.
+            (Report::Themes, ..) if self.look.plain => return,
             (Report::Output { call_id, .. }, _, Some((id, change))) if id == call_id => {
                 activity::whole_diff(change, &self.look)
             }

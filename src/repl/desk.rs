@@ -34,6 +34,7 @@ pub struct Desk {
     pub expects_interrupt: AtomicBool,
     /// Held by the turn that is running.
     pub work: Arc<tokio::sync::Mutex<()>>,
+    is_closing: AtomicBool,
     unsent: Mutex<Option<(String, UnsentFile)>>,
 }
 
@@ -50,6 +51,7 @@ impl Desk {
             exit_is_armed: false.into(),
             expects_interrupt: false.into(),
             work: Arc::default(),
+            is_closing: false.into(),
             unsent: Mutex::default(),
             app,
             mailbox,
@@ -113,8 +115,21 @@ impl Desk {
         self.with_unsent_file(|file| file.save(Unsent { draft, queue }));
     }
 
+    pub fn suspend(&self) {
+        _ = self.modes.lend(|| rustix::process::kill_current_process_group(rustix::process::Signal::TSTP));
+    }
+
+    /// Never returns once the other thread is ending the process: a new prompt would ask the terminal
+    /// where its cursor is, and the shell would get the answer.
+    pub fn halt_if_closing(&self) {
+        while self.is_closing.load(SeqCst) {
+            std::thread::park();
+        }
+    }
+
     /// Every exit but a crash comes through here.
     pub async fn shut_down(&self) {
+        self.is_closing.store(true, SeqCst);
         self.app.interrupt();
         self.save_unsent();
         // The waits run on the agent's thread, which has the timers.

@@ -1,10 +1,26 @@
 //! The message being written. It outlives every prompt and question that is drawn meanwhile.
 
-use crate::render::safe;
+use super::{paste, terminal};
+use unicode_width::UnicodeWidthChar;
 
 /// Longer pastes would fill the screen.
-const LONG_PASTE_LINES: usize = 12;
+const LONG_PASTE_ROWS: usize = 12;
 const LONG_PASTE_BYTES: usize = 1000;
+const PROMPT_WIDTH: usize = 2;
+
+/// How many rows below the prompt's first the cursor stands after `text`.
+pub fn rows_below(text: &str, width: usize) -> usize {
+    let (mut rows, mut column) = (0, PROMPT_WIDTH);
+    for c in text.chars() {
+        let cells = if c == '\t' { 8 - column % 8 } else { c.width().unwrap_or(0) };
+        (rows, column) = match c {
+            '\n' => (rows + 1, PROMPT_WIDTH),
+            _ if column + cells > width => (rows + 1, cells),
+            _ => (rows, column + cells),
+        };
+    }
+    rows + usize::from(column >= width)
+}
 
 #[derive(Debug, Default)]
 pub struct Draft {
@@ -32,8 +48,8 @@ impl Draft {
 
     /// What to insert for a paste: the text itself, or a short stand-in.
     pub fn paste(&mut self, text: &str) -> String {
-        let text = safe::inert(&text.replace("\r\n", "\n").replace('\r', "\n")).into_owned();
-        if text.len() <= LONG_PASTE_BYTES && text.lines().count() <= LONG_PASTE_LINES {
+        let (text, width) = (paste::text(text), terminal::size().0);
+        if text.len() <= LONG_PASTE_BYTES && rows_below(text.trim_end(), width) < LONG_PASTE_ROWS {
             return text;
         }
         self.pastes.push(text);

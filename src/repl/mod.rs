@@ -11,6 +11,7 @@ mod draft;
 mod history;
 mod mailbox;
 mod notify;
+mod paste;
 mod plain;
 mod rich;
 mod session;

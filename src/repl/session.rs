@@ -63,6 +63,7 @@ impl Session {
             if let Some(code) = self.exit {
                 break code;
             }
+            self.desk.halt_if_closing();
             if self.start_next() {
                 continue;
             }
@@ -225,9 +226,7 @@ impl Session {
                 }
             }
             Action::CtrlC | Action::CtrlD => self.exit = Some(0),
-            Action::Suspend => {
-                _ = desk.modes.lend(|| rustix::process::kill_current_process_group(rustix::process::Signal::TSTP));
-            }
+            Action::Suspend => desk.suspend(),
         }
     }
 

@@ -42,12 +42,18 @@ pub enum Mode {
     /// Key by key, with no echo and with pastes marked. It holds between two runs of the line
     /// editor as well, so that what is typed then is not echoed or altered.
     Keys,
-    /// The same without marks, for readers that do not know them.
-    BareKeys,
-    /// Bare keys, for a picker, which hides the cursor.
+    /// Key by key, to take a line that the terminal still holds.
+    BareKeys { marks: bool },
+    /// Key by key for a picker, which hides the cursor.
     Picker,
-    /// The terminal's own line editing. With `escape`, Esc also hands the line over.
+    /// The terminal's own line editing. With `escape`, Esc also hands the line over, and pastes are marked.
     Lines { echo: bool, escape: bool },
+}
+
+impl Mode {
+    fn marks_pastes(self) -> bool {
+        matches!(self, Self::Keys | Self::Picker | Self::BareKeys { marks: true } | Self::Lines { escape: true, .. })
+    }
 }
 
 pub struct Modes {
@@ -78,6 +84,13 @@ impl Modes {
         }
     }
 
+    /// rustyline and shells switch the marks off behind them.
+    pub fn renew_paste_marks(&self) {
+        if matches!(*self.current.lock(), (mode, false) if mode.marks_pastes()) {
+            write(PASTE_ON);
+        }
+    }
+
     /// Whatever a line editor or picker was in the middle of.
     pub fn restore(&self) {
         let (last, is_given_back) = &mut *self.current.lock();
@@ -93,22 +106,27 @@ impl Modes {
         if old == Mode::Picker {
             write(SHOW_CURSOR);
         }
+        if old.marks_pastes() != new.marks_pastes() {
+            write(if new.marks_pastes() { PASTE_ON } else { PASTE_OFF });
+        }
         match (old, new) {
             (Mode::Keys, Mode::Keys) => {}
-            (_, Mode::Keys) => write(&[PASTE_ON, distinct(DISTINCT_KEYS_ON)].concat()),
-            (Mode::Keys, _) => write(&[PASTE_OFF, distinct(DISTINCT_KEYS_OFF), SHOW_CURSOR].concat()),
+            (_, Mode::Keys) => write(distinct(DISTINCT_KEYS_ON)),
+            (Mode::Keys, _) => write(&[distinct(DISTINCT_KEYS_OFF), SHOW_CURSOR].concat()),
             _ => {}
         }
         let Some(mut settings) = self.original.clone() else { return };
         match new {
             Mode::Original => {}
-            Mode::Keys | Mode::BareKeys | Mode::Picker => {
+            Mode::Keys | Mode::BareKeys { .. } | Mode::Picker => {
                 settings.local_modes -= LocalModes::ICANON | LocalModes::ECHO | LocalModes::ISIG | LocalModes::IEXTEN;
                 settings.input_modes -= InputModes::ICRNL;
                 settings.special_codes[SpecialCodeIndex::VMIN] = 1;
                 settings.special_codes[SpecialCodeIndex::VTIME] = 0;
             }
             Mode::Lines { echo, escape } => {
+                // Ctrl+C must not throw away a half-typed line.
+                settings.local_modes |= LocalModes::NOFLSH;
                 if !echo {
                     settings.local_modes -= LocalModes::ECHO;
                 }
@@ -140,14 +158,15 @@ pub async fn hang_up() {
     }
 }
 
-/// Leaves resizes and ended children to the other thread, for a reader that gives up at any signal.
+/// Leaves signals to the other thread, for a reader that gives up at any signal.
 pub fn undisturbed<T>(read: impl FnOnce() -> T) -> T {
     // SAFETY: the set is initialised before it is used, and only this thread's mask changes.
     let mask = |how| unsafe {
         let mut signals = std::mem::zeroed();
         libc::sigemptyset(&mut signals);
-        libc::sigaddset(&mut signals, libc::SIGWINCH);
-        libc::sigaddset(&mut signals, libc::SIGCHLD);
+        for signal in [libc::SIGWINCH, libc::SIGCHLD, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT] {
+            libc::sigaddset(&mut signals, signal);
+        }
         libc::pthread_sigmask(how, &signals, std::ptr::null_mut());
     };
     mask(libc::SIG_BLOCK);

@@ -72,3 +72,16 @@ fn the_model_can_ask_the_user() {
     terminal.until("the second question", |text| text.matches("Which one?").count() == 2).enter("green").see("Thanks.");
     assert_eq!(project.server.results(), ["The user answered: blue", "The user answered: green"]);
 }
+
+#[test]
+fn ctrl_c_clears_an_answer_and_esc_keeps_it() {
+    let project = Project::new([touch(), say("Fine."), say("Sent.")]);
+    let terminal = Terminal::start(&project, ASK);
+    terminal
+        .see("Allow it?")
+        .send("wrong")
+        .see("wrong")
+        .send("\x03")
+        .until("no answer", |text| !text.contains("wrong"));
+    terminal.send("keep").see("Allow it? keep").send("\x1b").see("Fine.").see("› keep");
+}

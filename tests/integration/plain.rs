@@ -34,6 +34,7 @@ fn fault_48_52_54_a_whole_chat_in_labelled_words_with_no_escape_byte() {
         "{:?}",
         terminal.raw()
     );
+    assert_eq!(terminal.text().matches("violet").count(), 1);
     for expected in [
         "status: custom/test-model, normal mode, context 0%\nyou: fix it\nplan: 0 of 1 done\ncurrent: Fix\ntool: read a.txt (1 line)\n",
         "tool: edit a.txt\ndiff of a.txt: 1 line added, 1 removed\nremoved 1: old\nadded 1: new\nquestion: ",
@@ -57,7 +58,7 @@ fn fault_47_49_53_lines_are_whole_nothing_redraws_and_a_bell_calls() {
     assert_lacks(&terminal.see("thinking\ntelex: A whole line.").raw(), "Half");
     project.server.release();
     let asked = terminal.see("Half of another.").see("Allow it?").raw();
-    assert!(asked.contains('\x07') && !asked.contains('\x1b'));
+    assert!(asked.contains('\x07') && !asked.replace("\x1b[?2004h", "").contains('\x1b'));
     let after = terminal.enter("yes").see("Over.").idle().raw().split_off(asked.len());
     let turn = after.split("status:").next().unwrap().split("\x1b[?2004h").next().unwrap();
     assert!(
@@ -152,4 +153,33 @@ fn fault_35_42_in_a_dumb_terminal_typing_is_set_aside_and_a_paste_is_one_message
     assert_eq!(project.server.last().contents("user"), ["go", "yes indeed", "one\ntwo"]);
     terminal.send("\x03").see("Ctrl+C again").idle().send("\x03").see("--resume");
     assert_eq!(terminal.exit_code(), 0);
+}
+
+#[test]
+fn a_marked_paste_neither_approves_nor_sends_itself() {
+    let touch = call("run_command", json!({"command": "touch ran"}));
+    let project = Project::new([touch, Reply::stream().text("Endless.\n").hold(), say("Sent.")]);
+    let terminal = Terminal::start(&project, &["--plain", "--mode", "normal", "go"]);
+    terminal
+        .see("Allow it?")
+        .send("\x1b[200~yes\r\x1b[201~")
+        .see("Enter answers")
+        .enter("")
+        .see("A paste cannot agree");
+    terminal.enter("no").see("Endless.").send("\x1b[200~/exit\rtwo\x1b[201~").see("draft: /exit\ntwo");
+    assert!(!project.path("ran").exists());
+}
+
+#[test]
+fn a_dumb_terminal_keeps_pastes_whole_and_half_lines_too() {
+    let project = dumb([say("First."), say("Second."), Reply::stream().text("Endless.\n").hold()]);
+    let terminal = Terminal::start(&project, &[]);
+    terminal.idle().send("/var/log/x:\r/exit\r").see("First.");
+    terminal.idle().send("one\rtwo\rthree").see("draft: one\ntwo\nthree").idle().enter("").see("Second.");
+    assert_eq!(project.server.last().contents("user"), ["/var/log/x:\n/exit", "one\ntwo\nthree"]);
+    terminal.idle().enter("go").see("Endless.").send("half").see("half").send("\x03").see("Interrupted.");
+    terminal.see("draft: half");
+    if cfg!(target_os = "linux") {
+        terminal.idle().enter(&"x".repeat(5000)).see("may have cut this").see("draft: halfxxx");
+    }
 }

@@ -202,3 +202,29 @@ fn lines_typed_ahead_run_in_order() {
     terminal.idle().send("/model other\r/mode plan\rhello\r").see("One.").idle().send("/exit\r");
     assert_eq!((terminal.exit_code(), &project.server.last().body["model"]), (0, &json!("other")));
 }
+
+#[test]
+fn a_draft_taller_than_the_pane_loses_nothing_above_it() {
+    let reply = Reply::stream().text("Early words.\n\nMore ").hold().text("and late words.").finish("stop");
+    let project = Project::new([reply]);
+    let terminal = Terminal::start(&project, &["go"]);
+    terminal.see("Early words.").send("a").see("› a");
+    let paste = format!("\x1b[200~{}\x1b[201~", "row\r".repeat(11));
+    terminal.send(&format!("{}end", paste.repeat(4))).see("  end");
+    project.server.release();
+    assert_has(&terminal.see("late words.").text(), "Early words.");
+}
+
+#[test]
+fn a_paste_in_a_picker_only_searches_and_a_signal_reopens_nothing() {
+    let project = Project::new([]);
+    let mut terminal = Terminal::start(&project, &[]);
+    terminal.idle().enter("/mode").see("Type to search").send("\x1b[200~yolo\r\x1b[201~").see("  yolo\n› yolo");
+    let before = terminal.send(&"z".repeat(120)).see("z…").raw().len();
+    rustix::process::kill_process(rustix::process::Pid::from_raw(terminal.pid() as i32).unwrap(), Signal::TERM)
+        .unwrap();
+    assert_eq!(terminal.exit_code(), 143);
+    terminal.assert_restored();
+    assert_lacks(&terminal.raw().split_off(before), "\x1b[6n");
+    assert_lacks(&terminal.text(), "Cancelled");
+}

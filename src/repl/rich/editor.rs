@@ -6,6 +6,7 @@ use crate::config::table;
 use crate::render::status::Status;
 use crate::render::{Look, safe};
 use crate::repl::desk::Desk;
+use crate::repl::draft::rows_below;
 use crate::repl::{Action, completion, terminal};
 use crossterm::event::{Event, KeyCode, KeyModifiers};
 use nu_ansi_term::Style;
@@ -21,10 +22,10 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
-use unicode_width::UnicodeWidthChar;
 
 const MENU: &str = "completions";
-const PROMPT_WIDTH: usize = 2;
+/// What the editor may draw below a draft, however little room there is.
+const MENU_ROWS: usize = 4;
 const SUGGESTION_ROWS: usize = 6;
 const BUSY_POLL: Duration = Duration::from_millis(33);
 /// An idle prompt has no reason to wake.
@@ -49,6 +50,10 @@ struct State {
     live: Option<String>,
     /// The terminal's size as the editor knows it.
     size: (usize, usize),
+    /// The draft before the cursor as last painted. Empty when that is not known.
+    painted: String,
+    /// The draft fills the pane, or nearly. The editor then paints over everything on the screen.
+    is_tall: bool,
 }
 
 #[derive(Clone)]
@@ -69,6 +74,8 @@ pub fn edit_draft(desk: &Arc<Desk>, unread: &mut VecDeque<Event>) -> io::Result<
         unfinished_line: (String::new(), now),
         live: None,
         size: terminal::size(),
+        painted: String::new(),
+        is_tall: false,
     };
     let hooks = Hooks { desk: desk.clone(), state: Arc::new(Mutex::new(state)), is_searching: Arc::default() };
     let mut editor = build(&hooks);
@@ -97,16 +104,7 @@ pub fn edit_draft(desk: &Arc<Desk>, unread: &mut VecDeque<Event>) -> io::Result<
 /// Removes a prompt whose cursor stands after `before_cursor`.
 fn erase(before_cursor: &str) {
     let (width, height) = terminal::size();
-    let (mut rows, mut column) = (0, PROMPT_WIDTH);
-    for c in before_cursor.chars() {
-        let cells = if c == '\t' { 8 - column % 8 } else { c.width().unwrap_or(0) };
-        (rows, column) = match c {
-            '\n' => (rows + 1, PROMPT_WIDTH),
-            _ if column + cells > width => (rows + 1, cells),
-            _ => (rows, column + cells),
-        };
-    }
-    let up = (rows + usize::from(column >= width)).min(height - 1);
+    let up = rows_below(before_cursor, width).min(height - 1);
     terminal::write(&if up == 0 { "\r\x1b[J".into() } else { format!("\r\x1b[{up}A\x1b[J") });
 }
 
@@ -162,6 +160,7 @@ impl EditMode for Keys {
             (state.typed.or(draft.before_cursor.chars().last()), state.typed.is_none() && draft.is_empty());
         if let Event::Resize(..) = event {
             state.size = terminal::size();
+            state.painted.clear();
         } else if !matches!(key, Key::Nothing) {
             state.last_key = Instant::now();
             desk.exit_is_armed.fetch_and(matches!(key, Key::Action(Action::CtrlC)), SeqCst);
@@ -217,7 +216,14 @@ impl Highlighter for Hooks {
     fn highlight(&self, line: &str, cursor: usize) -> StyledText {
         self.desk.draft.lock().set(line, cursor);
         self.desk.save_unsent();
-        self.state.lock().typed = None;
+        let ((width, height), mut state) = (terminal::size(), self.state.lock());
+        let is_tall = rows_below(line, width) >= height.saturating_sub(MENU_ROWS + 1).max(height / 2).max(1);
+        if is_tall && !state.is_tall {
+            // What is above the prompt goes into the scrollback first.
+            erase(&state.painted);
+            terminal::write(&format!("{}\x1b[H", "\n".repeat(height - 1)));
+        }
+        (state.typed, state.is_tall, state.painted) = (None, is_tall, crate::text::head(line, cursor).into());
         StyledText { buffer: vec![(Style::new(), line.into())] }
     }
 }
@@ -298,6 +304,10 @@ impl ExternalOutput for Printer {
     fn drain(&mut self) -> io::Result<Vec<String>> {
         let (desk, mut state) = (&self.hooks.desk, self.hooks.state.lock());
         state.behind = None;
+        if self.hooks.is_searching.load(SeqCst) {
+            state.painted.clear();
+        }
+        let is_held = state.is_tall;
         // Until the editor has heard of a resize, it would draw over rows that have moved.
         if state.size != terminal::size() {
             return Ok(Vec::new());
@@ -314,7 +324,8 @@ impl ExternalOutput for Printer {
         if !output.is_empty() {
             (*pending, *grew_at) = (std::mem::take(pending) + &output, Instant::now());
         }
-        let whole: String = pending.drain(..pending.rfind('\n').map_or(0, |end| end + 1)).collect();
+        let ready = if is_held { 0 } else { pending.rfind('\n').map_or(0, |end| end + 1) };
+        let whole: String = pending.drain(..ready).collect();
         let live = desk.transcript.lock().live().pop();
         if state.live != live {
             state.live = live;
