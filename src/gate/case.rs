@@ -3,8 +3,7 @@
 use super::rules::{self, Rule};
 use super::sandbox::Reach;
 use super::script::{self, Part, Script, Word};
-use super::{Effect, Gate, Mode, Policy, Uncovered, guards};
-use crate::store;
+use super::{Effect, Gate, Mode, Policy, Uncovered, guards, loss, touches};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -26,6 +25,8 @@ pub struct Case {
     command: Option<(Script, Reach)>,
     /// The paths that the call names. For a command, that is a reading of its words.
     touches: Vec<Effect>,
+    /// More of them, which count for restrictions alone.
+    side_touches: Vec<Effect>,
 }
 
 /// What only running things can tell.
@@ -56,35 +57,24 @@ fn joined(words: &[Word]) -> String {
     words.iter().map(|word| word.text.as_str()).collect::<Vec<_>>().join(" ")
 }
 
-/// The existing files that a command's words name, and where it redirects.
-fn touches(script: &Script) -> Vec<Effect> {
-    let followed = |word: &Word, cwd: &Option<PathBuf>| {
-        guards::expand(word, cwd.as_deref()).into_iter().filter_map(|path| store::real_path(&path).ok())
+/// Whether it only prints its words, or passes on what is piped into it.
+fn is_filter(part: &Part, script: &Script) -> bool {
+    let names_no_file = || {
+        let mut before = "";
+        part.arguments().iter().all(|word| {
+            let is_count = matches!(std::mem::replace(&mut before, &word.text), "-n" | "-c")
+                && matches!(part.name(), "head" | "tail")
+                && word.text.parse::<i64>().is_ok();
+            !word.is_inexact && (is_count || (word.text.starts_with('-') && !word.text.starts_with("--")))
+        })
     };
-    let mut touches = Vec::new();
-    for part in &script.parts {
-        let deleted = guards::deletions(part);
-        touches.extend(deleted.iter().flat_map(|word| guards::expand(word, part.cwd.as_deref())).map(Effect::Delete));
-        // These show at most that a file is there.
-        if !matches!(
-            part.name(),
-            "ls" | "echo" | "printf" | "test" | "[" | "[[" | "stat" | "touch" | "chmod" | "rm" | "cd"
-        ) {
-            let named =
-                guards::operands(part.arguments()).filter(|word| word.text.len() < 1024 && !word.text.contains('\n'));
-            touches.extend(
-                named.flat_map(|word| followed(word, &part.cwd)).filter(|path| path.exists()).map(Effect::Read),
-            );
+    match part.words.first().map(|word| word.text.as_str()) {
+        Some("echo") => true,
+        Some("cat" | "head" | "tail" | "wc") => {
+            names_no_file() && script.redirects.iter().all(|redirect| redirect.writes)
         }
+        _ => false,
     }
-    for redirect in &script.redirects {
-        touches.extend(followed(&redirect.target, &redirect.cwd).map(if redirect.writes {
-            Effect::Write
-        } else {
-            Effect::Read
-        }));
-    }
-    touches
 }
 
 impl Case {
@@ -104,7 +94,7 @@ impl Case {
             });
             by_command
                 || rule.is_about(self.tool)
-                || self.touches.iter().any(|touch| rule.restricts_path(self.tool, touch))
+                || self.touches.iter().chain(&self.side_touches).any(|touch| rule.restricts_path(self.tool, touch))
         })
     }
 
@@ -121,10 +111,10 @@ impl Case {
             let exact = words.iter().position(|word| word.is_inexact)?;
             Some(words[..exact].iter().map(|word| format!("{} ", word.text)).collect::<String>())
         };
-        let starts: Vec<_> =
-            script.parts.iter().filter_map(known_start).chain(script.is_unclear.then(String::new)).collect();
+        let starts: Vec<_> = script.parts.iter().filter_map(known_start).collect();
         let could_match = |rule: &&Rule| {
-            starts.iter().any(|start| {
+            let is_hidden = rule.words().is_some_and(|pattern| script.could_hide(pattern));
+            starts.iter().map(String::as_str).chain(is_hidden.then_some("")).any(|start| {
                 [rules::RUN, rules::command_tool(*reach)].iter().any(|tool| rule.could_match_command(tool, start))
             })
         };
@@ -140,20 +130,24 @@ impl Case {
         let allow = &self.policy.rules.allow;
         if allow.iter().any(|rule| rule.is_about(tool)) {
             return Some(Vec::new());
-        } else if script.is_unclear
+        } else if script.is_unclear()
             || script.parts.is_empty()
             || script.redirects.iter().any(|redirect| redirect.writes && redirect.target.is_inexact)
         {
             return None;
         }
         let mut missing = Vec::new();
+        let is_idle = |part: &Part| part.words.first().is_some_and(|word| HARMLESS.contains(&word.text.as_str()));
+        let does_more = script.parts.iter().any(|part| !is_idle(part) && !is_filter(part, script));
         for part in script.parts.iter().filter(|part| !part.is_inner) {
-            let is_harmless = part.assignments.is_empty()
-                && part.words.first().is_some_and(|word| HARMLESS.contains(&word.text.as_str()));
+            let is_harmless = part.assignments.is_empty() && (is_idle(part) || (does_more && is_filter(part, script)));
             if part.words.first().is_some_and(|program| program.is_inexact) {
                 return None;
             } else if !is_harmless && !allow.iter().any(|rule| rule.matches_command(tool, &part.as_written())) {
-                missing.push(format!("{tool}({})", suggestion(part)?));
+                let rule = format!("{tool}({})", suggestion(part)?);
+                if !missing.contains(&rule) {
+                    missing.push(rule);
+                }
             }
         }
         for touch in &self.touches {
@@ -165,7 +159,6 @@ impl Case {
                 return None;
             }
         }
-        missing.dedup();
         Some(missing)
     }
 }
@@ -204,8 +197,20 @@ impl Gate {
             Effect::Execute(text, reach) => Some((script::parse(text, &self.workspace.cwd, &self.env), *reach)),
             _ => None,
         });
-        let touches = command.as_ref().map_or(effects.to_vec(), |(script, _)| touches(script));
-        let case = Case { mode: self.mode(), tool, policy: self.policy(), effects: effects.into(), command, touches };
+        if command.is_some() {
+            self.secrets.learn_project();
+        }
+        let (touches, side_touches) =
+            command.as_ref().map_or((effects.to_vec(), Vec::new()), |(script, _)| touches::of(script));
+        let case = Case {
+            mode: self.mode(),
+            tool,
+            policy: self.policy(),
+            effects: effects.into(),
+            command,
+            touches,
+            side_touches,
+        };
         if let Some(rule) = case.restricted_by(&case.policy.rules.deny) {
             return Err(format!("The rule {} denies this.", rule.text));
         }
@@ -276,32 +281,10 @@ impl Gate {
         match &case.command {
             None => targets.extend(case.effects.iter().filter(|effect| effect.changes_files()).cloned()),
             Some((script, reach)) => {
-                let cleans = |part: &Part| {
-                    part.essence().get(1).is_some_and(|word| part.name() == "git" && word.text == "clean")
-                };
-                if script.parts.iter().any(|part| {
-                    cleans(part)
-                        && guards::has_flag(part, &['x', 'X'], "")
-                        && !guards::has_flag(part, &['n'], "--dry-run")
-                }) {
-                    return ask("This deletes ignored files, and undo does not cover ignored folders.", Vec::new());
+                if let Some(reason) = script.parts.iter().find_map(loss::by_git_clean) {
+                    return ask(reason, Vec::new());
                 }
-                let copies = script.parts.iter().filter(|part| matches!(part.name(), "mv" | "cp" | "truncate" | "tee"));
-                let overwritten =
-                    copies.filter_map(|part| Some((guards::operands(part.arguments()).last()?, &part.cwd)));
-                let overwritten = overwritten.chain(
-                    script
-                        .redirects
-                        .iter()
-                        .filter(|redirect| redirect.truncates)
-                        .map(|redirect| (&redirect.target, &redirect.cwd)),
-                );
-                targets.extend(
-                    overwritten
-                        .flat_map(|(word, cwd)| guards::expand(word, cwd.as_deref()))
-                        .filter(|path| path.is_file())
-                        .map(Effect::Write),
-                );
+                targets.extend(loss::targets(script, &self.places, facts));
                 targets.extend(case.touches.iter().filter(|touch| matches!(touch, Effect::Delete(_))).cloned());
                 // What is outside the workspace, the sandbox protects.
                 let is_confined = facts.has_sandbox && *reach != Reach::Host;
@@ -316,6 +299,7 @@ impl Gate {
             let why = match (facts.uncovered)(path, case.command.is_none())? {
                 // Builds rewrite their own output all the time.
                 Uncovered::IgnoredFolder if matches!(target, Effect::Write(_)) => return None,
+                Uncovered::IgnoredFolder if loss::is_only_caches(path, &self.places, facts) => return None,
                 Uncovered::IgnoredFolder => "it does not cover ignored folders".into(),
                 Uncovered::Other(why) => why,
             };

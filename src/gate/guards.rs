@@ -63,6 +63,10 @@ pub fn operands(words: &[Word]) -> impl Iterator<Item = &Word> {
 }
 
 pub fn has_flag(part: &Part, letters: &[char], long: &str) -> bool {
+    has_flag_among(part.arguments().iter().map(|word| word.text.as_str()), letters, long)
+}
+
+fn has_flag_among<'a>(mut words: impl Iterator<Item = &'a str>, letters: &[char], long: &str) -> bool {
     let is_it = |text: &str| {
         if text.starts_with("--") {
             text.len() > 2 && long.starts_with(text)
@@ -70,7 +74,7 @@ pub fn has_flag(part: &Part, letters: &[char], long: &str) -> bool {
             text.starts_with('-') && text.contains(letters)
         }
     };
-    part.arguments().iter().any(|word| is_it(&word.text))
+    words.any(is_it)
 }
 
 /// What a part deletes with all that is in it.
@@ -78,36 +82,63 @@ pub fn deletions(part: &Part) -> Vec<Word> {
     let arguments = part.arguments();
     match part.name() {
         "rm" | "unlink" | "shred" => operands(arguments).cloned().collect(),
-        "find" => {
-            let (places, tests) =
-                arguments.split_at(arguments.iter().take_while(|word| !word.text.starts_with(['-', '(', '!'])).count());
-            let deletes = tests.iter().any(|word| word.text == "-delete" || word.text == "rm");
-            let keeps_all = [
-                "-delete",
-                "-depth",
-                "-mindepth",
-                "-type",
-                "-xdev",
-                "-print",
-                "-exec",
-                "-execdir",
-                "-rf",
-                "-fr",
-                "-r",
-                "-f",
-            ];
-            let selects =
-                tests.iter().any(|word| word.text.starts_with('-') && !keeps_all.contains(&word.text.as_str()));
-            let here = || vec![Word { text: ".".into(), ..Word::default() }];
-            if !deletes || selects {
-                Vec::new()
-            } else if places.is_empty() {
-                here()
-            } else {
-                places.into()
-            }
-        }
+        "find" => Find::deleting(part).map_or(Vec::new(), Find::whole_targets),
         _ => Vec::new(),
+    }
+}
+
+/// A `find` that deletes what it finds.
+pub struct Find<'a> {
+    pub starts: Vec<Word>,
+    /// Up to the action.
+    tests: Vec<&'a str>,
+    is_recursive: bool,
+}
+
+impl<'a> Find<'a> {
+    pub fn deleting(part: &'a Part) -> Option<Self> {
+        let arguments = (part.name() == "find").then(|| part.arguments())?;
+        let mut words = arguments.iter().skip_while(|word| matches!(word.text.as_str(), "-H" | "-L" | "-P")).peekable();
+        let mut starts: Vec<_> =
+            std::iter::from_fn(|| words.next_if(|word| !word.text.starts_with(['-', '(', '!']))).cloned().collect();
+        if starts.is_empty() {
+            starts.push(Word { text: ".".into(), ..Word::default() });
+        }
+        let mut tests: Vec<_> = words.map(|word| word.text.as_str()).collect();
+        let action = tests.split_off(tests.iter().position(|word| *word == "-delete" || word.starts_with("-exec"))?);
+        let removes = action.iter().any(|word| word.rsplit('/').next() == Some("rm")) && action.contains(&"{}");
+        let is_recursive = removes && has_flag_among(action.iter().copied(), &['r', 'R'], "--recursive");
+        // A command that runs first is a test too.
+        tests.extend(action.iter().skip(1).filter(|word| **word == "-delete" || word.starts_with("-exec")));
+        (removes || action.contains(&"-delete")).then_some(Self { starts, tests, is_recursive })
+    }
+
+    fn value(&self, test: &str) -> Option<&'a str> {
+        self.tests.windows(2).find(|pair| pair[0] == test).map(|pair| pair[1])
+    }
+
+    /// Where it starts, if it selects nothing, or else what it selects there by name alone.
+    fn whole_targets(self) -> Vec<Word> {
+        const KEEP_ALL: &[&str] =
+            &["-depth", "-mindepth", "-maxdepth", "-xdev", "-mount", "-print", "-print0", "-prune", "-type"];
+        let kind = self.value("-type");
+        let selectors: Vec<_> = self
+            .tests
+            .iter()
+            .copied()
+            .filter(|word| word.starts_with(['-', '!']) && !KEEP_ALL.contains(word))
+            .collect();
+        let takes_folders = kind.is_none_or(|kind| kind.contains('d'));
+        let takes_every_file = kind.is_some_and(|kind| kind.contains('f')) && self.value("-maxdepth").is_none();
+        let takes_the_top = self.value("-mindepth").is_none_or(|depth| depth == "0" || depth == "1");
+        match (selectors.as_slice(), self.value("-name")) {
+            ([], _) if takes_folders || takes_every_file => self.starts,
+            (["-name"], Some(name)) if self.is_recursive && takes_folders && takes_the_top => {
+                let named = |start: Word| Word { text: format!("{}/{name}", start.text), is_glob: true, ..start };
+                self.starts.into_iter().map(named).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 }
 
@@ -134,7 +165,7 @@ pub fn deletion(script: &Script, places: &Places) -> Option<String> {
 }
 
 /// The values of a part's options, given as `-m x`, `-amx`, `--message x` or `--message=x`.
-fn option_values(words: &[Word], letter: char, long: &str) -> Vec<Word> {
+pub fn option_values(words: &[Word], letter: char, long: &str) -> Vec<Word> {
     let value = |(index, word): (usize, &Word)| {
         let attached = match word.text.strip_prefix("--") {
             Some(name) if name == long => "",

@@ -7,6 +7,7 @@
 mod case;
 mod guards;
 pub mod hooks;
+mod loss;
 mod mode;
 mod places;
 pub mod rules;
@@ -14,6 +15,7 @@ pub mod sandbox;
 mod script;
 mod secrets;
 pub mod steering;
+mod touches;
 
 pub use case::{Case, Facts, Verdict};
 pub use mode::Mode;

@@ -103,6 +103,11 @@ pub fn is_env_file(name: &str) -> bool {
         && !TEMPLATE_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
+/// Whether a file of this name, in lower case, is a secret wherever it is.
+pub fn is_secret_name(name: &str) -> bool {
+    is_env_file(name) || KEY_NAMES.contains(&name) || KEY_ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
 impl Places {
     pub fn new(workspace: &Workspace, added: &[PathBuf], dirs: &Dirs, env: &Env) -> Self {
         let roots = [&workspace.root].into_iter().chain(added).cloned().collect();
@@ -164,9 +169,7 @@ impl Places {
         // Search asks this of every file, and comparing bytes first is far cheaper than comparing parts.
         let is_below =
             |secret: &PathBuf| bytes.starts_with(secret.as_os_str().as_encoded_bytes()) && path.starts_with(secret);
-        is_env_file(&name)
-            || KEY_NAMES.contains(&name.as_str())
-            || KEY_ENDINGS.iter().any(|ending| name.ends_with(ending))
+        is_secret_name(&name)
             || (name == "config.json" && path.parent().is_some_and(|folder| folder.ends_with(".telex")))
             || (bytes.starts_with(b"/proc/") && matches!(name.as_str(), "environ" | "cmdline" | "mem"))
             || self.secrets().iter().any(is_below)

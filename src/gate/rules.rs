@@ -218,6 +218,11 @@ impl Rule {
             }
     }
 
+    /// Its pattern, unless that is for paths.
+    pub fn words(&self) -> Option<&str> {
+        if let Pattern::Words(words) = &self.pattern { Some(words) } else { None }
+    }
+
     /// Whether it could match a command of which only the start is known.
     pub fn could_match_command(&self, tool: &str, start: &str) -> bool {
         let Pattern::Words(words) = &self.pattern else { return false };

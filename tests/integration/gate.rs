@@ -1,4 +1,4 @@
-//! Modes, rules, secrets and trust, end to end. `src/gate/tests.rs` has the fine points.
+//! Modes, rules, secrets and trust, end to end. `src/gate/tests/` has the fine points.
 
 use crate::support::*;
 use serde_json::json;

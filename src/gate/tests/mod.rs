@@ -1,5 +1,7 @@
 //! The gate's decisions, as data.
 
+mod commands;
+
 use super::*;
 use crate::config::Dirs;
 use std::fs;
@@ -62,6 +64,7 @@ impl Bench {
         };
         let uncovered = |path: &Path, _| match path {
             _ if path.starts_with(workspace.root.join("target")) => Some(Uncovered::IgnoredFolder),
+            _ if path.ends_with("__pycache__") || path.join("__pycache__").exists() => Some(Uncovered::IgnoredFolder),
             _ => path.ends_with("big.bin").then(|| Uncovered::Other("it is too large".into())),
         };
         let facts = Facts {
@@ -418,7 +421,8 @@ fn the_commit_guard() {
 #[test]
 fn always_offers_a_narrow_rule_that_then_allows_the_call() {
     for (call, offered) in [
-        ("cd src && cargo test --lib | tail -3", "run_command(cargo test *) run_command(tail *)"),
+        ("cd src && cargo test --lib | tail -3", "run_command(cargo test *)"),
+        ("cargo test | tail -3 log", "run_command(cargo test *) run_command(tail *)"),
         ("npm run build", "run_command(npm run build *)"),
         ("python3 x.py", "run_command(python3 x.py)"),
         ("network pip install x", "escalate_network(pip install *)"),

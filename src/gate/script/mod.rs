@@ -1,5 +1,7 @@
 //! What a bash command would run and touch, as far as that can be told without running it.
 
+mod words;
+
 use crate::config::Env;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -7,6 +9,8 @@ use tree_sitter::{Node, Parser};
 
 const MAX_DEPTH: usize = 100;
 const MAX_INNER_COMMANDS: usize = 50;
+/// How many passes through loops are read, in all.
+const MAX_PASSES: usize = 64;
 /// How many words of a wrapper's are tried as the start of its command.
 const MAX_STARTS: usize = 8;
 /// Programs that run the rest of their arguments as a command.
@@ -53,8 +57,34 @@ pub struct Script {
     pub redirects: Vec<Redirect>,
     /// The text of each here-document.
     pub documents: Vec<String>,
-    /// It may run more than `parts`.
-    pub is_unclear: bool,
+    /// The pieces that may run more than `parts` shows. No rule with a pattern allows a script that has any.
+    pub unclear: Vec<String>,
+    /// It runs code that is not in its text, so it may run anything.
+    pub is_opaque: bool,
+    source: String,
+}
+
+impl Script {
+    pub fn is_unclear(&self) -> bool {
+        self.is_opaque || !self.unclear.is_empty()
+    }
+
+    /// Whether what was not understood could be a command that matches `pattern`.
+    pub fn could_hide(&self, pattern: &str) -> bool {
+        let is_break = |c: char| !c.is_alphanumeric() && !"-_.*".contains(c);
+        let holds = |text: &str, wanted: &str| {
+            let plain = text.replace("\\\n", "").replace(['\\', '"', '\''], "");
+            plain.split(is_break).any(|word| {
+                super::rules::wildcard(wanted, word) || super::rules::wildcard(wanted, word.trim_start_matches('-'))
+            })
+        };
+        let mut wanted = pattern.split(is_break).filter(|word| !word.is_empty());
+        let Some(program) = wanted.clone().next() else { return self.is_unclear() };
+        // Arithmetic can run what was put in a variable elsewhere in the script.
+        self.is_opaque
+            || self.unclear.iter().any(|piece| holds(piece, program))
+            || (self.is_unclear() && wanted.all(|word| holds(&self.source, word)))
+    }
 }
 
 impl Word {
@@ -112,12 +142,13 @@ impl Part {
 
 pub fn parse(source: &str, cwd: &Path, env: &Env) -> Script {
     let mut reader = Reader {
-        script: Script::default(),
+        script: Script { source: source.into(), ..Script::default() },
         env,
         cwd: Some(cwd.into()),
         variables: HashMap::new(),
         has_hidden_variables: false,
         inner_commands: 0,
+        passes: 0,
     };
     reader.read(source, 0);
     reader.script
@@ -131,6 +162,7 @@ struct Reader<'a> {
     /// Something has run that may have set any variable.
     has_hidden_variables: bool,
     inner_commands: usize,
+    passes: usize,
 }
 
 fn source_of<'a>(node: Node<'_>, source: &'a str) -> &'a str {
@@ -145,16 +177,17 @@ fn field<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {
     node.children_by_field_name(name, &mut node.walk()).collect()
 }
 
-/// Removes the backslashes before the characters for which `escapes` holds.
-fn unescape(text: &str, escapes: impl Fn(char) -> bool) -> String {
-    let (mut plain, mut chars) = (String::new(), text.chars().peekable());
-    while let Some(c) = chars.next() {
-        match chars.next_if(|next| c == '\\' && (escapes(*next) || *next == '\n')) {
-            Some('\n') => {}
-            escaped => plain.push(escaped.unwrap_or(c)),
-        }
-    }
-    plain
+/// What `xargs` with these options makes of `command`.
+fn fed(options: &[Word], command: &[Word], feeder: Option<&Part>) -> Vec<Vec<Word>> {
+    let with = |input: Word| [command, &[input]].concat();
+    let exact = |text: &str| Word { text: text.into(), ..Word::default() };
+    let passes_names =
+        !options.iter().any(|word| word.text.starts_with("-I")) || command.iter().any(|word| word.text == "{}");
+    let known = feeder.filter(|_| passes_names).and_then(|feeder| match feeder.name() {
+        "find" => Some([feeder.words.clone(), vec![exact("-exec")], with(exact("{}"))].concat()),
+        _ => words::listing(&feeder.as_written()).map(with),
+    });
+    [with(Word::unknown(""))].into_iter().chain(known).collect()
 }
 
 impl Reader<'_> {
@@ -165,9 +198,10 @@ impl Reader<'_> {
         // The grammar takes these for spaces between words, and bash does not.
         let splits_a_word =
             source.match_indices("\\\n").any(|(at, _)| !crate::text::head(source, at).ends_with([' ', '\t', '&', '|']));
-        self.script.is_unclear |= splits_a_word
+        let is_unclear = splits_a_word
             || source.contains(['\r', '\x0b', '\x0c'])
             || tree.as_ref().is_none_or(|tree| tree.root_node().has_error());
+        self.doubt(is_unclear, source);
         if let Some(tree) = tree {
             self.visit(tree.root_node(), source, depth);
         }
@@ -175,17 +209,12 @@ impl Reader<'_> {
 
     fn visit(&mut self, node: Node<'_>, source: &str, depth: usize) {
         if depth > MAX_DEPTH {
-            self.script.is_unclear = true;
+            self.script.is_opaque = true;
             return;
         }
         let (cwd, text) = (self.cwd.clone(), source_of(node, source));
         match node.kind() {
-            "for_statement" => {
-                let name = node.child_by_field_name("variable").map_or("", |name| source_of(name, source));
-                // A loop can set PATH as well as an assignment can.
-                self.script.is_unclear |= name.len() > 1 && !name.contains(char::is_lowercase);
-                self.variables.insert(name.into(), Word::unknown(""));
-            }
+            "for_statement" => return self.for_loop(node, source, depth),
             "file_redirect" => self.redirect(node, source),
             // The command that reads a document comes before it.
             "redirected_statement" => {
@@ -194,12 +223,18 @@ impl Reader<'_> {
             }
             // Arithmetic evaluates the text in variables, and the grammar misses substitutions inside `${...}`.
             "subscript" | "c_style_for_statement" => {
-                self.script.is_unclear |= !text.ends_with("[@]") && !text.ends_with("[0]")
+                let head = node
+                    .child_by_field_name("body")
+                    .map_or(text, |body| crate::text::head(text, body.start_byte() - node.start_byte()));
+                self.doubt(!text.ends_with("[@]") && !text.ends_with("[0]"), head)
             }
-            "arithmetic_expansion" => self.script.is_unclear |= text.contains(|c: char| c.is_alphabetic() || c == '_'),
-            "compound_statement" => self.script.is_unclear |= text.starts_with("(("),
-            "expansion" => self.script.is_unclear |= text.contains(['`', '(', '!', '=']) || text.contains("@P"),
-            "command_substitution" => self.script.is_unclear |= text.starts_with('`') && text.contains('\\'),
+            "arithmetic_expansion" => self.doubt(text.contains(|c: char| c.is_alphabetic() || c == '_'), text),
+            "compound_statement" => self.doubt(text.starts_with("(("), text),
+            "expansion" => {
+                self.script.is_opaque |= text.contains("@P");
+                self.doubt(text.contains(['`', '(', '!', '=']), text)
+            }
+            "command_substitution" => self.doubt(text.starts_with('`') && text.contains('\\'), text),
             _ => {}
         }
         children(node).into_iter().for_each(|child| self.visit(child, source, depth + 1));
@@ -224,6 +259,31 @@ impl Reader<'_> {
                 self.cwd = cwd
             }
             _ => {}
+        }
+    }
+
+    fn doubt(&mut self, is_unclear: bool, piece: &str) {
+        self.script.unclear.extend(is_unclear.then(|| piece.into()));
+    }
+
+    /// Reads the body once for each literal value, and once for all the others.
+    fn for_loop(&mut self, node: Node<'_>, source: &str, depth: usize) {
+        let name = node.child_by_field_name("variable").map_or("", |name| source_of(name, source));
+        // A loop can set PATH as well as an assignment can.
+        self.doubt(name.len() > 1 && !name.contains(char::is_lowercase), name);
+        let (body, head): (Vec<_>, Vec<_>) = children(node).into_iter().partition(|child| child.kind() == "do_group");
+        head.into_iter().for_each(|child| self.visit(child, source, depth + 1));
+        let listed = field(node, "value");
+        let literal =
+            listed.iter().map(|value| self.word(*value, source)).filter(|word| !word.is_glob && !word.is_unknown);
+        let mut values: Vec<_> = literal.take(MAX_PASSES.saturating_sub(self.passes)).collect();
+        self.passes += values.len();
+        if values.len() < listed.len().max(1) {
+            values.push(Word::unknown(""));
+        }
+        for value in values {
+            self.variables.insert(name.into(), value);
+            body.iter().for_each(|child| self.visit(*child, source, depth + 1));
         }
     }
 
@@ -254,7 +314,7 @@ impl Reader<'_> {
         };
         let (is_quoted, body) = (part("heredoc_start").contains(['\'', '"', '\\']), part("heredoc_body"));
         // The grammar does not find every substitution in a document.
-        self.script.is_unclear |= !is_quoted && (body.contains('`') || body.contains("$("));
+        self.doubt(!is_quoted && (body.contains('`') || body.contains("$(")), body);
         self.script.documents.push(body.into());
     }
 
@@ -283,7 +343,9 @@ impl Reader<'_> {
         if matches!(part.name(), "cd" | "pushd" | "popd") {
             self.change_folder(&part, node.next_sibling().is_some_and(|next| matches!(next.kind(), "&&" | "||")));
         }
-        self.add(part, depth);
+        let is_piped = node.prev_sibling().is_some_and(|before| before.kind() == "|");
+        let feeder = self.script.parts.iter().rfind(|earlier| !earlier.is_inner).filter(|_| is_piped).cloned();
+        self.add(part, feeder, depth);
     }
 
     /// After a `cd` that fails unchecked, the rest runs where it was.
@@ -303,8 +365,8 @@ impl Reader<'_> {
         }
     }
 
-    /// Adds a part, and the commands that it runs in turn.
-    fn add(&mut self, part: Part, depth: usize) {
+    /// Adds a part, and the commands that it runs in turn. `feeder` is piped into it.
+    fn add(&mut self, part: Part, feeder: Option<Part>, depth: usize) {
         self.script.parts.push(part.clone());
         let (name, arguments) = (part.name(), part.arguments());
         self.has_hidden_variables |=
@@ -322,11 +384,16 @@ impl Reader<'_> {
                 word.text.starts_with(|c: char| c == '-' || c.is_ascii_digit()) || word.text.contains('=')
             };
             for start in (0..arguments.len()).filter(|start| !is_setting(&arguments[*start])).take(MAX_STARTS) {
-                commands.push(inner(
-                    &[&arguments[start..], Vec::from_iter((name == "xargs").then(|| Word::unknown(""))).as_slice()]
-                        .concat(),
-                ));
-                if start == 0 || !arguments[start - 1].text.starts_with('-') {
+                let before = arguments[..start].last().map_or("", |word| word.text.as_str());
+                match name {
+                    "xargs" if before == "-I" => continue,
+                    "xargs" => commands.extend(
+                        fed(&arguments[..start], &arguments[start..], feeder.as_ref()).iter().map(|words| inner(words)),
+                    ),
+                    _ => commands.push(inner(&arguments[start..])),
+                }
+                // An option such as `-I{}` or `-n1` has its value already.
+                if !before.starts_with('-') || !before.ends_with(|c: char| c.is_alphabetic() || c == '-') {
                     break;
                 }
             }
@@ -342,10 +409,10 @@ impl Reader<'_> {
         for command in commands {
             self.inner_commands += 1;
             if self.inner_commands > MAX_INNER_COMMANDS {
-                self.script.is_unclear = true;
+                self.script.is_opaque = true;
                 return;
             }
-            self.add(command, depth + 1);
+            self.add(command, feeder.clone(), depth + 1);
         }
     }
 
@@ -360,9 +427,10 @@ impl Reader<'_> {
             (_, Some(flag)) => arguments[flag..].iter().filter(|word| !word.text.starts_with('-')).take(1).collect(),
             // A script file is a program like any other.
             _ if arguments.iter().any(|word| !word.text.starts_with('-')) => return,
+            _ if matches!(arguments, [only] if only.text == "--version" || only.text == "--help") => return,
             _ => Vec::new(),
         };
-        self.script.is_unclear |= code.is_empty() || code.iter().any(|word| word.is_inexact);
+        self.script.is_opaque |= code.is_empty() || code.iter().any(|word| word.is_inexact);
         let source = match code.as_slice() {
             [] => self.script.documents.last().cloned().unwrap_or_default(),
             words => words.iter().map(|word| word.text.as_str()).collect::<Vec<_>>().join(" "),
@@ -370,69 +438,5 @@ impl Reader<'_> {
         let cwd = self.cwd.clone();
         self.read(&source, depth + 10);
         self.cwd = cwd;
-    }
-
-    fn variable(&self, name: &str) -> Word {
-        let is_ordinary = name.starts_with(|c: char| c.is_alphabetic())
-            && !name.starts_with("BASH")
-            && !["RANDOM", "OLDPWD", "PPID", "UID"].contains(&name);
-        let from_env = match name {
-            "PWD" => self.cwd.as_ref().map(|cwd| cwd.to_string_lossy().into_owned()),
-            // One that was never set is empty, which is how `rm -rf $DIR/*` goes wrong.
-            _ => self
-                .env
-                .get(name)
-                .or((is_ordinary && !self.has_hidden_variables && name != "TMPDIR").then_some(""))
-                .map(str::to_owned),
-        };
-        let guess = self.variables.get(name).cloned().or(from_env.map(|text| Word { text, ..Word::default() }));
-        guess.map_or(Word::unknown(&format!("${name}")), |guess| Word { is_inexact: true, ..guess })
-    }
-
-    fn word(&self, node: Node<'_>, source: &str) -> Word {
-        let (text, exact) = (source_of(node, source), |text: String| Word { text, ..Word::default() });
-        match (node.kind(), children(node).as_slice()) {
-            ("command_name" | "concatenation", pieces) => pieces.iter().fold(Word::default(), |mut word, piece| {
-                word.push(self.word(*piece, source));
-                word
-            }),
-            ("word" | "number", []) => {
-                let is_glob = text.contains(['*', '?', '[', '{']);
-                let starts_word = node
-                    .parent()
-                    .is_none_or(|parent| parent.kind() != "concatenation" || parent.start_byte() == node.start_byte());
-                let from_home =
-                    text.strip_prefix('~').filter(|rest| starts_word && (rest.is_empty() || rest.starts_with('/')));
-                let text =
-                    from_home.zip(self.env.get("HOME")).map_or(text.into(), |(rest, home)| format!("{home}{rest}"));
-                Word { is_glob, is_inexact: is_glob, ..exact(unescape(&text, |_| true)) }
-            }
-            ("raw_string", _) => exact(text.trim_matches('\'').into()),
-            ("ansi_c_string", _) => {
-                let plain = text.trim_start_matches('$').trim_matches('\'').replace("\\n", "\n").replace("\\t", "\t");
-                if plain.contains('\\') { Word::unknown(&plain) } else { exact(plain) }
-            }
-            ("string", pieces) => {
-                let literal =
-                    |start, end| exact(unescape(source.get(start..end).unwrap_or_default(), |c| "$`\"\\".contains(c)));
-                let (mut word, mut done) = (Word::default(), node.start_byte() + 1);
-                for piece in pieces.iter().filter(|piece| piece.kind() != "string_content") {
-                    word.push(literal(done, piece.start_byte()));
-                    word.push(Word { is_glob: false, ..self.word(*piece, source) });
-                    done = piece.end_byte();
-                }
-                word.push(literal(done, node.end_byte().saturating_sub(1)));
-                word
-            }
-            ("simple_expansion" | "expansion", [name])
-                if text.trim_matches(['$', '{', '}', ' ', ':', '?']) == source_of(*name, source) =>
-            {
-                let mut word = exact(if text.starts_with(' ') { " ".into() } else { String::new() });
-                word.push(self.variable(source_of(*name, source)));
-                word
-            }
-            ("command_substitution", [inner]) if source_of(*inner, source) == "pwd" => self.variable("PWD"),
-            _ => Word::unknown(text),
-        }
     }
 }

@@ -1,0 +1,65 @@
+//! What a command could destroy beyond the reach of undo.
+
+use super::guards::{Find, expand, has_flag};
+use super::script::{Part, Script};
+use super::{Effect, Facts, Places, Uncovered, touches};
+use std::path::{Path, PathBuf};
+
+/// Folders that tools make again. Others say so with a `CACHEDIR.TAG`.
+const CACHES: &[&str] = &["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
+
+/// Why this `git clean` could not be undone.
+pub fn by_git_clean(part: &Part) -> Option<&'static str> {
+    if part.name() != "git" || part.essence().get(1)?.text != "clean" || has_flag(part, &['n'], "--dry-run") {
+        return None;
+    }
+    let forces = part.arguments().iter().map(|word| match word.text.strip_prefix('-') {
+        Some("-force") => 1,
+        Some(letters) if !letters.starts_with('-') => letters.matches('f').count(),
+        _ => 0,
+    });
+    if has_flag(part, &['x', 'X'], "") {
+        Some("This deletes ignored files, and undo does not cover ignored folders.")
+    } else {
+        (forces.sum::<usize>() > 1)
+            .then_some("This deletes nested repositories, and undo does not cover their history.")
+    }
+}
+
+/// What a script overwrites, moves out of the workspace, or deletes from by searching.
+pub fn targets(script: &Script, places: &Places, facts: &Facts<'_>) -> Vec<Effect> {
+    let truncated = script.redirects.iter().filter(|redirect| redirect.truncates);
+    let mut overwritten: Vec<_> =
+        truncated.flat_map(|redirect| expand(&redirect.target, redirect.cwd.as_deref())).collect();
+    let mut deleted = Vec::new();
+    for part in &script.parts {
+        let written = touches::written(part);
+        if written.is_empty() || !written.iter().all(|path| places.is_inside(path)) {
+            deleted.extend(touches::moved(part));
+        }
+        overwritten.extend(written);
+        let starts = Find::deleting(part).into_iter().flat_map(|find| find.starts);
+        // A start that merely holds an ignored folder, as most projects do, is not judged.
+        let is_all_uncovered = |start: &PathBuf| entries(start).all(|entry| (facts.uncovered)(&entry, false).is_some());
+        deleted.extend(starts.flat_map(|start| expand(&start, part.cwd.as_deref())).filter(is_all_uncovered));
+    }
+    let overwritten = overwritten.into_iter().filter(|path| path.is_file()).map(Effect::Write);
+    overwritten.chain(deleted.into_iter().map(Effect::Delete)).collect()
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// Whether all that undo misses at this path is in folders that tools make again.
+pub fn is_only_caches(path: &Path, places: &Places, facts: &Facts<'_>) -> bool {
+    let is_cache =
+        |folder: &Path| CACHES.iter().any(|name| folder.ends_with(name)) || folder.join("CACHEDIR.TAG").is_file();
+    let is_spared = |entry: PathBuf| match (facts.uncovered)(&entry, false) {
+        None => true,
+        Some(why) => why == Uncovered::IgnoredFolder && is_only_caches(&entry, places, facts),
+    };
+    let mut folders =
+        path.ancestors().take_while(|folder| folder.parent().is_some_and(|above| places.is_inside(above)));
+    folders.any(is_cache) || (!path.is_symlink() && path.read_dir().is_ok() && entries(path).all(is_spared))
+}
