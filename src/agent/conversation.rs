@@ -48,8 +48,9 @@ impl Conversation {
         let _no_restore = self.checkpoints.await_restore();
         let mut chat = self.chat.lock();
         chat.record(Record::Turn);
-        if chat.state().model != Some(run.model.name()) {
-            chat.record(Record::Model { name: run.model.name() });
+        let (name, thinking) = (run.model.name(), run.model.options.thinking.clone());
+        if chat.state().model.as_ref() != Some(&name) || chat.state().thinking != thinking {
+            chat.record(Record::Model { name, thinking });
         }
         let (stored, tools) = (chat.state().head.clone(), run.tools.specs());
         let Some(head) =

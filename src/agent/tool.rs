@@ -142,7 +142,9 @@ impl Tool {
         let wrong = |problem: String| {
             Error::failure(format!("Wrong arguments for {}: {problem}.", self.name)).hint(self.schema())
         };
-        let Value::Object(fields) = arguments else { return Err(wrong("they are not a JSON object".into())) };
+        let Value::Object(fields) = arguments else {
+            return Err(wrong(r"they are not a JSON object (in a string, write a backslash as \\)".into()));
+        };
         (self.parse)(arguments.clone())
             .or_else(|error| (self.parse)(self.loosen(fields)).map_err(|_| wrong(error.to_string())))
     }

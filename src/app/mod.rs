@@ -80,6 +80,11 @@ impl App {
                     "This chat's model, {name}/{id}, is not set up here, so the current one takes over."
                 )),
             }
+            if let (Ok(model), Some(effort)) = (&mut model, &chat.state().thinking)
+                && setup.settings.origin(table::THINKING) != Some(Origin::Flag)
+            {
+                model.options.thinking = Some(effort.clone());
+            }
         }
         let app = Self {
             gate: Arc::new(launch.gate()),
@@ -130,7 +135,7 @@ impl App {
         let conversation = self.conversation();
         let mut chat = conversation.chat.lock();
         if !chat.state().messages.is_empty() {
-            chat.record(Record::Model { name: model.name() });
+            chat.record(Record::Model { name: model.name(), thinking: model.options.thinking.clone() });
         }
         *self.model.lock() = Ok(model);
     }

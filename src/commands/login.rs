@@ -73,7 +73,7 @@ pub async fn login(app: &App, name: &str) -> Result<Flow> {
         set(app, &["model"], |_| model.name().into())?;
         app.reload()?;
     }
-    app.set_model(model);
+    super::model::carry_on_with(app, model);
     Ok(Flow::Continue)
 }
 

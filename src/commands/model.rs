@@ -38,14 +38,18 @@ pub(super) fn is_listed(model: &Model) -> bool {
     model.provider.models.contains(&model.id) || catalogue::ids(&model.services, &model.provider).contains(&model.id)
 }
 
+pub(super) fn adopt(app: &App, model: Model) {
+    app.ui.say(format!("The model is now {}.", model.name()));
+    carry_on_with(app, model);
+}
+
 /// The effort belongs to the chat, so it stays.
-pub(super) fn adopt(app: &App, mut model: Model) {
+pub(super) fn carry_on_with(app: &App, mut model: Model) {
     if let Ok(old) = app.model() {
         menu::note_use(&model.services, &old.name());
         model.options.thinking = old.options.thinking;
     }
     menu::note_use(&model.services, &model.name());
-    app.ui.say(format!("The model is now {}.", model.name()));
     app.set_model(model);
 }
 

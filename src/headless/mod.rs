@@ -204,10 +204,8 @@ impl Frontend for Printer {
     fn ask(&self, question: Question) -> BoxFuture<'_, Answer> {
         if let Question::Approve(approval) = &question {
             let how = approval.flags.as_ref().map_or("run telex at a terminal".into(), |flags| format!("add {flags}"));
-            let text = format!(
-                "Refused to {} {}. {} To allow it, {how}.",
-                approval.verb, approval.subject, approval.reason
-            );
+            let text =
+                format!("Refused to {} {}. {} To allow it, {how}.", approval.verb, approval.subject, approval.reason);
             let text = safe::visible(&text).into_owned();
             if self.options.json {
                 aside(&activity::notice(Level::Warning, &text, &Look::plain()));

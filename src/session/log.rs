@@ -22,6 +22,8 @@ pub enum Record {
     },
     Model {
         name: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        thinking: Option<String>,
     },
     /// An exchange starts. Further prompts before the next one steer it.
     Turn,

@@ -31,6 +31,8 @@ pub struct State {
     pub messages: Vec<Arc<Message>>,
     pub plan: Vec<Step>,
     pub model: Option<String>,
+    /// The reasoning effort that goes with `model`.
+    pub thinking: Option<String>,
     pub usage: Usage,
     /// The cost in `usage` leaves out a request whose price is not known.
     pub has_unpriced: bool,
@@ -80,7 +82,7 @@ impl State {
     /// What counts whether or not it is on the path.
     fn account(&mut self, record: &Record) {
         match record {
-            Record::Model { name } => self.model = Some(name.clone()),
+            Record::Model { name, thinking } => (self.model, self.thinking) = (Some(name.clone()), thinking.clone()),
             Record::Message(message) if let Message::Assistant(reply) = &**message => {
                 reply.usage.into_iter().for_each(|usage| self.spend(usage));
             }

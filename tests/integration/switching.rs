@@ -93,6 +93,16 @@ fn a_route_chooses_the_model_for_one_turn() {
 }
 
 #[test]
+fn a_resumed_chat_keeps_its_effort_unless_a_flag_names_another() {
+    let project = Project::new([say("a"), say("b"), say("c")]);
+    project.run(&["--thinking", "high", "-p", "go"]).exits(0);
+    project.run(&["-c", "-p", "on"]).exits(0);
+    assert_eq!(project.server.last().body["reasoning_effort"], "high");
+    project.run(&["-c", "--thinking", "low", "-p", "on"]).exits(0);
+    assert_eq!(project.server.last().body["reasoning_effort"], "low");
+}
+
+#[test]
 fn a_profile_keeps_a_model_its_options_and_a_passing_address() {
     let mut project = Project::new([say("a"), say("b")]);
     project.run(&["--thinking", "high", "--temperature", "0.3", "profile", "save", "deep"]).exits(0);
