@@ -284,7 +284,7 @@ impl Gate {
                 if let Some(reason) = script.parts.iter().find_map(loss::by_git_clean) {
                     return ask(reason, Vec::new());
                 }
-                targets.extend(loss::targets(script, &self.places, facts));
+                targets.extend(loss::targets(script, &self.places));
                 targets.extend(case.touches.iter().filter(|touch| matches!(touch, Effect::Delete(_))).cloned());
                 // What is outside the workspace, the sandbox protects.
                 let is_confined = facts.has_sandbox && *reach != Reach::Host;

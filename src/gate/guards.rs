@@ -3,7 +3,7 @@
 use super::Places;
 use super::script::{Part, Script, Word};
 use crate::store;
-use globset::GlobBuilder;
+use globset::{GlobBuilder, GlobSet};
 use regex::Regex;
 use std::path::{Path, PathBuf};
 
@@ -115,6 +115,21 @@ impl<'a> Find<'a> {
 
     fn value(&self, test: &str) -> Option<&'a str> {
         self.tests.windows(2).find(|pair| pair[0] == test).map(|pair| pair[1])
+    }
+
+    /// A file that it deletes has one of these names. `None` if it could have any.
+    pub fn names(&self) -> Option<GlobSet> {
+        let mut names = GlobSet::builder();
+        if self.tests.iter().any(|word| ["!", "-not", ","].contains(word)) {
+            return None;
+        }
+        for branch in self.tests.split(|word| ["-o", "-or"].contains(word)) {
+            let name = branch.windows(2).find(|pair| ["-name", "-iname"].contains(&pair[0]));
+            if name.is_some() || !branch.contains(&"-prune") {
+                names.add(GlobBuilder::new(name?[1]).case_insensitive(true).build().ok()?);
+            }
+        }
+        names.build().ok()
     }
 
     /// Where it starts, if it selects nothing, or else what it selects there by name alone.

@@ -3,10 +3,16 @@
 use super::guards::{Find, expand, has_flag};
 use super::script::{Part, Script};
 use super::{Effect, Facts, Places, Uncovered, touches};
+use globset::GlobSet;
+use ignore::WalkBuilder;
 use std::path::{Path, PathBuf};
 
 /// Folders that tools make again. Others say so with a `CACHEDIR.TAG`.
 const CACHES: &[&str] = &["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
+
+/// Past either of these, a `find` is judged as if it deleted all that it searches.
+const MAX_SEARCHED: usize = 200_000;
+const MAX_FOUND: usize = 2000;
 
 /// Why this `git clean` could not be undone.
 pub fn by_git_clean(part: &Part) -> Option<&'static str> {
@@ -27,7 +33,7 @@ pub fn by_git_clean(part: &Part) -> Option<&'static str> {
 }
 
 /// What a script overwrites, moves out of the workspace, or deletes from by searching.
-pub fn targets(script: &Script, places: &Places, facts: &Facts<'_>) -> Vec<Effect> {
+pub fn targets(script: &Script, places: &Places) -> Vec<Effect> {
     let truncated = script.redirects.iter().filter(|redirect| redirect.truncates);
     let mut overwritten: Vec<_> =
         truncated.flat_map(|redirect| expand(&redirect.target, redirect.cwd.as_deref())).collect();
@@ -38,13 +44,28 @@ pub fn targets(script: &Script, places: &Places, facts: &Facts<'_>) -> Vec<Effec
             deleted.extend(touches::moved(part));
         }
         overwritten.extend(written);
-        let starts = Find::deleting(part).into_iter().flat_map(|find| find.starts);
-        // A start that merely holds an ignored folder, as most projects do, is not judged.
-        let is_all_uncovered = |start: &PathBuf| entries(start).all(|entry| (facts.uncovered)(&entry, false).is_some());
-        deleted.extend(starts.flat_map(|start| expand(&start, part.cwd.as_deref())).filter(is_all_uncovered));
+        if let Some(find) = Find::deleting(part) {
+            let (names, starts) =
+                (find.names(), find.starts.iter().flat_map(|start| expand(start, part.cwd.as_deref())));
+            deleted.extend(starts.flat_map(|start| found(&start, names.as_ref()).unwrap_or_else(|| vec![start])));
+        }
     }
     let overwritten = overwritten.into_iter().filter(|path| path.is_file()).map(Effect::Write);
     overwritten.chain(deleted.into_iter().map(Effect::Delete)).collect()
+}
+
+/// What has one of these names below `start`, or `None` if that cannot be told.
+fn found(start: &Path, names: Option<&GlobSet>) -> Option<Vec<PathBuf>> {
+    let (names, mut found) = (names?, Vec::new());
+    for (seen, entry) in WalkBuilder::new(start).standard_filters(false).build().flatten().enumerate() {
+        if names.is_match(entry.file_name()) {
+            found.push(entry.into_path());
+        }
+        if seen > MAX_SEARCHED || found.len() > MAX_FOUND {
+            return None;
+        }
+    }
+    Some(found)
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> {

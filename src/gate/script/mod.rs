@@ -266,7 +266,7 @@ impl Reader<'_> {
         self.script.unclear.extend(is_unclear.then(|| piece.into()));
     }
 
-    /// Reads the body once for each literal value, and once for all the others.
+    /// Reads the body once for each value that is known, and once for all the others.
     fn for_loop(&mut self, node: Node<'_>, source: &str, depth: usize) {
         let name = node.child_by_field_name("variable").map_or("", |name| source_of(name, source));
         // A loop can set PATH as well as an assignment can.
@@ -274,11 +274,15 @@ impl Reader<'_> {
         let (body, head): (Vec<_>, Vec<_>) = children(node).into_iter().partition(|child| child.kind() == "do_group");
         head.into_iter().for_each(|child| self.visit(child, source, depth + 1));
         let listed = field(node, "value");
-        let literal =
-            listed.iter().map(|value| self.word(*value, source)).filter(|word| !word.is_glob && !word.is_unknown);
-        let mut values: Vec<_> = literal.take(MAX_PASSES.saturating_sub(self.passes)).collect();
+        let words = listed.iter().map(|value| self.word(*value, source)).filter(|word| !word.is_unknown);
+        let (globs, mut values): (Vec<_>, Vec<_>) = words.partition(|word| word.is_glob);
+        let room = MAX_PASSES.saturating_sub(self.passes);
+        let is_complete = values.len().min(room) >= listed.len().max(1);
+        let matches = globs.iter().flat_map(|glob| super::guards::expand(glob, self.cwd.as_deref()));
+        values.extend(matches.map(|path| Word { text: path.to_string_lossy().into(), ..Word::default() }));
+        values.truncate(room);
         self.passes += values.len();
-        if values.len() < listed.len().max(1) {
+        if !is_complete {
             values.push(Word::unknown(""));
         }
         for value in values {

@@ -55,6 +55,9 @@ fn losses_ask_but_cleaning_caches_does_not() {
                 "mv target/out /tmp/x",
                 "mv -t ~/other target/out",
                 "find target -name out -delete",
+                "find . -name a -o -name 'o?t' -delete",
+                "find . -type f -mtime +7 -delete",
+                "for f in target/o*; do rm $f; done",
                 "rm -rf target",
             ],
         )
@@ -64,6 +67,8 @@ fn losses_ask_but_cleaning_caches_does_not() {
                 "git clean -fd",
                 "mv target/out src",
                 "find . -name '*.o' -delete",
+                "find . -name '*.pyc' -delete",
+                "find src -type f -mtime +7 -delete",
                 "rm -rf src/__pycache__",
                 "rm -rf src",
                 "rm -rf target/cache",

@@ -63,7 +63,9 @@ impl Bench {
             _ => ("run_command", Effect::Execute(call.into(), Reach::Sandbox)),
         };
         let uncovered = |path: &Path, _| match path {
-            _ if path.starts_with(workspace.root.join("target")) => Some(Uncovered::IgnoredFolder),
+            _ if path == workspace.root || path.starts_with(workspace.root.join("target")) => {
+                Some(Uncovered::IgnoredFolder)
+            }
             _ if path.ends_with("__pycache__") || path.join("__pycache__").exists() => Some(Uncovered::IgnoredFolder),
             _ => path.ends_with("big.bin").then(|| Uncovered::Other("it is too large".into())),
         };
