@@ -116,6 +116,14 @@ fn hooks_can_vouch_for_a_call_comment_on_it_and_send_the_model_back() {
 }
 
 #[test]
+fn a_refusal_in_yolo_does_not_advise_yolo() {
+    let ask = replying(json!({"hookSpecificOutput": {"permissionDecision": "ask"}}));
+    let project = hooked(json!({"PreToolUse": group("Bash", ask)}), [call("run_command", touch()), say("No.")]);
+    assert_has(&project.run(&["--yolo", "-p", "go"]).err, "To allow it, run telex at a terminal.");
+    assert_lacks(&project.server.results()[0], "--yolo");
+}
+
+#[test]
 fn steering_rules_block_inject_and_refuse_tools() {
     let rules = json!({"rules": [
         {"id": "prod", "match": {"keyword": "Production"}, "action": "block", "message": "Not from here."},

@@ -248,6 +248,15 @@ fn files_come_back_after_a_command_that_removes_git_without_naming_it() {
 }
 
 #[test]
+fn a_find_runs_unasked_only_if_undo_covers_what_it_deletes() {
+    let project = repository("echo data/ > .gitignore; echo a > a.tmp");
+    project.write("data/deep/only.db", "rows");
+    project.server.add([command("find . -name '*.tmp' -delete"), command("find . -name '*.db' -delete"), say("Done.")]);
+    assert_has(&project.run(&["-p", "go"]).err, "Undo could not bring back data/deep/only.db");
+    assert_eq!(["a.tmp", "data/deep/only.db"].map(|name| project.path(name).exists()), [false, true]);
+}
+
+#[test]
 fn what_hooks_change_in_a_turn_is_undone_with_it() {
     let project = Project::new([]);
     let hook = |line: &str| json!([{"hooks": [{"type": "command", "command": line}]}]);
