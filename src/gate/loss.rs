@@ -12,7 +12,7 @@ const CACHES: &[&str] = &["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_
 
 /// Past either of these, a `find` is judged as if it deleted all that it searches.
 const MAX_SEARCHED: usize = 200_000;
-const MAX_FOUND: usize = 2000;
+const MAX_FOUND: usize = 20_000;
 
 /// Why this `git clean` could not be undone.
 pub fn by_git_clean(part: &Part) -> Option<&'static str> {
