@@ -84,6 +84,11 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
     }
 }
 
+/// Nothing, if the folder is missing or cannot be read.
+pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
 /// Where an absolute path really leads, whether or not its last parts exist.
 pub fn real_path(path: &Path) -> io::Result<PathBuf> {
     fn walk(mut real: PathBuf, path: &Path, hops: &mut u32) -> io::Result<PathBuf> {

@@ -3,6 +3,7 @@
 use super::guards::{Find, expand, has_flag};
 use super::script::{Part, Script};
 use super::{Effect, Facts, Places, Uncovered, touches};
+use crate::store;
 use globset::GlobSet;
 use ignore::WalkBuilder;
 use std::path::{Path, PathBuf};
@@ -68,10 +69,6 @@ fn found(start: &Path, names: Option<&GlobSet>) -> Option<Vec<PathBuf>> {
     Some(found)
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
 /// Whether all that undo misses at this path is in folders that tools make again.
 pub fn is_only_caches(path: &Path, places: &Places, facts: &Facts<'_>) -> bool {
     let is_cache =
@@ -82,5 +79,5 @@ pub fn is_only_caches(path: &Path, places: &Places, facts: &Facts<'_>) -> bool {
     };
     let mut folders =
         path.ancestors().take_while(|folder| folder.parent().is_some_and(|above| places.is_inside(above)));
-    folders.any(is_cache) || (!path.is_symlink() && path.read_dir().is_ok() && entries(path).all(is_spared))
+    folders.any(is_cache) || (!path.is_symlink() && path.read_dir().is_ok() && store::children(path).all(is_spared))
 }

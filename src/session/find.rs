@@ -2,16 +2,12 @@
 
 use crate::config::Dirs;
 use crate::error::{Error, Result};
-use std::fs;
+use crate::store::children;
 use std::path::{Path, PathBuf};
 
 pub struct Sessions {
     /// This project's chats. Those of other projects are in the folders beside it.
     pub folder: PathBuf,
-}
-
-fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 fn chats_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

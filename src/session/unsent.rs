@@ -46,7 +46,7 @@ impl UnsentFile {
 
     /// The files in `folder` that hold the start of a chat which was never sent.
     pub fn orphans(folder: &Path) -> Vec<PathBuf> {
-        let files = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let files = store::children(folder);
         files
             .filter(|path| {
                 path.extension().is_some_and(|ending| ending == "unsent") && !path.with_extension("jsonl").exists()

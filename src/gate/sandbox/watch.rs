@@ -129,7 +129,7 @@ fn scan(layout: &Layout, control: &Path, known: Option<&Entries>) -> Entries {
                 [(GIT_CODE, Role::Code), (GIT_HISTORY, Role::History), (&["modules", "worktrees"], Role::Repositories)];
             pending.extend(parts.iter().flat_map(|(names, role)| names.iter().map(|name| (path.join(name), *role))));
         } else if data.is_dir() {
-            pending.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| (entry.path(), role)));
+            pending.extend(crate::store::children(&path).map(|child| (child, role)));
         }
         entries.insert(path, Entry { role, stamp, content });
     }

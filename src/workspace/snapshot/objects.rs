@@ -4,7 +4,7 @@
 //! in an alternate when asked to write it again.
 
 use super::state::set_mode;
-use crate::store;
+use crate::store::{self, children};
 use git2::{ObjectType, Odb, OdbLookupFlags, Oid, Repository, RepositoryOpenFlags};
 use std::cell::{Cell, OnceCell};
 use std::collections::HashSet;
@@ -158,8 +158,4 @@ impl Objects {
             let _ = fs::remove_dir(&folder).or_else(|_| fs::remove_file(&folder));
         }
     }
-}
-
-pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }

@@ -1,11 +1,11 @@
 //! Finishing the checkpoint of a turn in which telex was killed.
 
 use super::journal::{self, Line};
-use super::objects::children;
 use super::scan::{Pass, Scan};
 use super::shelf::{Store, is_temporary};
 use super::state::{Change, State};
 use super::tree::Tree;
+use crate::store::children;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;

@@ -9,13 +9,14 @@
 //! | `unswept` | How many bytes were added since the last sweep |
 
 use super::journal::{self, Line};
-use super::objects::{Objects, children};
+use super::objects::Objects;
 use super::scan::Caps;
 use super::state::{Change, Gap, State};
 use super::tree::Tree;
 use super::{Scope, recover};
 use crate::error::{Cannot, Error, Result};
 use crate::store;
+use crate::store::children;
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};

@@ -19,7 +19,7 @@ type Picture = BTreeMap<PathBuf, (u32, Vec<u8>)>;
 
 fn picture(folder: &Path) -> Picture {
     let mut all = Picture::new();
-    for path in objects::children(folder).filter(|path| !path.ends_with(".git")) {
+    for path in crate::store::children(folder).filter(|path| !path.ends_with(".git")) {
         let found = path.symlink_metadata().unwrap();
         let content = match fs::read_link(&path) {
             Ok(target) => target.into_os_string().into_vec(),
