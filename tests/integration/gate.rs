@@ -191,3 +191,15 @@ fn fault_36_a_project_runs_nothing_until_it_is_trusted_nor_after_it_changes() {
     project.run(&["-p", "/trust off"]).exits(0);
     assert!(!runs_the_hook(&[], "is not trusted"));
 }
+
+#[test]
+fn an_excluded_tool_is_neither_offered_nor_run() {
+    let write = json!({"path": "a", "content": "x"});
+    let indirect = call("use_tool", json!({"name": "write_file", "arguments": write}));
+    let project = Project::new([call("write_file", write), indirect, say("No.")]);
+    project.run(&["--yolo", "--exclude-tools", "write_file", "-p", "go"]).exits(0);
+    let offered = project.server.last().body["tools"].to_string();
+    assert_has(&offered, "\"name\":\"read_file\"");
+    assert_lacks(&offered, "\"name\":\"write_file\"");
+    assert!(!project.path("a").exists());
+}

@@ -2,6 +2,7 @@
 
 use crate::support::*;
 use serde_json::json;
+use std::os::unix::fs::PermissionsExt;
 
 fn dumb(script: impl IntoIterator<Item = Reply>) -> Project {
     Project::new(script).with_env("TERM", "dumb")
@@ -182,4 +183,26 @@ fn a_dumb_terminal_keeps_pastes_whole_and_half_lines_too() {
     if cfg!(target_os = "linux") {
         terminal.idle().enter(&"x".repeat(5000)).see("may have cut this").see("draft: halfxxx");
     }
+}
+
+#[test]
+fn the_editor_and_the_clipboards_image_are_reached_by_commands() {
+    let project = dumb([say("Seen.")]).with_env("EDITOR", "sed -i s/rough/polished/").with_env("DISPLAY", ":none");
+    project.write("~/bin/xclip", "#!/bin/sh\nprintf '\\211PNG\\r\\n\\032\\n'\n");
+    std::fs::set_permissions(project.path("~/bin/xclip"), PermissionsExt::from_mode(0o755)).unwrap();
+    let path = format!("{}:{}", project.path("~/bin").display(), project.env["PATH"]);
+    let project = project.with_env("PATH", &path);
+    let terminal = Terminal::start(&project, &[]);
+    terminal.idle().enter("/edit rough words").see("draft: polished words").idle().enter("").see("Seen.");
+    assert_eq!(project.server.last().contents("user"), ["polished words"]);
+    project.server.add([say("A picture.")]);
+    terminal.idle().enter("/paste").see(".png").idle().enter(" what is it?").see("A picture.");
+    assert_has(&project.server.last().raw, "data:image/png;base64,iVBORw0KGgo=");
+}
+
+#[test]
+fn auto_switches_between_two_modes_and_says_so() {
+    let project = dumb([]);
+    let terminal = Terminal::start(&project, &["--mode", "normal"]);
+    terminal.idle().enter("/auto").see("Mode: default.").idle().enter("/auto off").see("Mode: normal.");
 }

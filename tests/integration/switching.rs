@@ -230,3 +230,13 @@ fn a_slip_in_a_models_name_is_not_taken_for_an_id() {
     project.server.add([Reply::status(404, "")]);
     assert_lacks(&project.run(&["-p", "/model list"]).err, "has no model");
 }
+
+#[test]
+fn a_key_variable_with_no_address_stays_with_the_first_provider() {
+    let project = Project::unconfigured([say("ok")]).with_env("TELEX_API_KEY", "loose");
+    let spare = Server::start([Reply::status(503, "")]);
+    let providers = json!({"main": {"baseUrl": project.server.url()}, "spare": {"baseUrl": spare.url()}});
+    project.configure(json!({"providers": providers, "fallbackModels": ["main/a"]}));
+    project.run(&["--model", "spare/b", "-p", "go"]).exits(0);
+    assert_eq!((spare.last().key(), project.server.last().key()), (Some("loose"), None));
+}
